@@ -1,0 +1,1 @@
+//! The `#[soloist::job]` attribute.

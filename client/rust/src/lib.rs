@@ -1,0 +1,1 @@
+//! Run a job on one replica at a time, and once per tick.

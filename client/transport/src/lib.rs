@@ -1,0 +1,1 @@
+//! Connections from the SDK and the CLI to coordinators.

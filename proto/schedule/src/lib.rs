@@ -1,0 +1,1 @@
+//! Cron schedules and durations, as Soloist reads them.

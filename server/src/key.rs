@@ -1,0 +1,61 @@
+//! The name under which a lock is stored.
+
+use std::{fmt, sync::Arc};
+
+/// Sorts below every character of a namespace, so keys order by namespace, then name.
+const SEPARATOR: char = '#';
+
+/// `namespace#name`: up to 577 bytes of UTF-8 with no control characters.
+///
+/// Stores compare and order keys byte for byte, and read no meaning into them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key(Arc<str>);
+
+impl Key {
+    pub(crate) fn new(namespace: &str, name: &str) -> Self {
+        let mut text = String::with_capacity(namespace.len() + 1 + name.len());
+        text.push_str(namespace);
+        text.push(SEPARATOR);
+        text.push_str(name);
+        Self(text.into())
+    }
+
+    /// The whole key.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Empty for the engine's own records, which no caller can name.
+    pub(crate) fn namespace(&self) -> &str {
+        self.parts().0
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.parts().1
+    }
+
+    fn parts(&self) -> (&str, &str) {
+        self.0.split_once(SEPARATOR).unwrap_or(("", &self.0))
+    }
+
+    /// Which of a store's `partitions` holds this key. Stored data depends on it: it never changes.
+    pub fn partition(&self, partitions: usize) -> usize {
+        match partitions {
+            0 | 1 => 0,
+            _ => crc32fast::hash(self.0.as_bytes()) as usize % partitions,
+        }
+    }
+}
+
+/// For reading back what [`Key::as_str`] gave.
+impl From<&str> for Key {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

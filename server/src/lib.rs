@@ -1,0 +1,5 @@
+//! The Soloist lock coordinator.
+
+mod key;
+pub mod store;
+mod time;

@@ -1,0 +1,172 @@
+//! The `Store` trait and what passes through it.
+
+use std::{fmt, time::Duration};
+
+use async_trait::async_trait;
+
+use super::{Key, Time};
+
+/// A place for records, shared by any number of coordinators.
+///
+/// The engine gives each call three seconds and then drops its future. A store must survive that,
+/// must not keep using a connection that left a call unanswered, and must reconnect by itself.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// How many parts have a clock of their own and fail on their own. [`Key::partition`] says which
+    /// part holds a key, so the number must never change for the same data.
+    fn partitions(&self) -> usize {
+        1
+    }
+
+    /// Makes each of the batch's swaps, atomically and independently of the others.
+    ///
+    /// Whatever is reported must be durable and current: no stale read may confirm a version.
+    /// An empty batch, which the engine sends each second, only reads the clock and looks for a loss.
+    ///
+    /// An error means that any of the swaps may or may not have been made.
+    async fn swap(&self, batch: &Batch) -> Result<BatchReply, StoreError>;
+
+    /// The first `limit` records whose key starts with `prefix` and is greater than `after`, in the
+    /// byte order of their keys. Fewer than `limit` means that there are no more.
+    async fn list(
+        &self,
+        prefix: &str,
+        after: Option<&Key>,
+        limit: usize,
+    ) -> Result<Vec<(Key, Stored)>, StoreError>;
+
+    /// The newest `limit` entries of a key's history, newest first.
+    async fn history(&self, key: &Key, limit: usize) -> Result<Vec<String>, StoreError>;
+
+    /// Removes some of the records whose [`Write::keep_until`] has passed on the store's clock, each
+    /// with its history, and never one that was written again meanwhile with a later time.
+    /// Does a bounded amount of work, and returns whether more may be due.
+    async fn sweep(&self) -> Result<bool, StoreError>;
+}
+
+/// The coordinator's settings that concern a store.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StoreOptions {
+    /// A store with failover must abandon a cut-off primary within a third of this.
+    pub recovery_grace: Duration,
+}
+
+impl Default for StoreOptions {
+    fn default() -> Self {
+        Self { recovery_grace: Duration::from_secs(30) }
+    }
+}
+
+/// Names one write of one record. The engine picks it and never reuses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Version(pub i64);
+
+/// A record as it is stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stored {
+    /// The [`Write::version`] that it was written with.
+    pub version: Version,
+    /// The [`Write::record`], byte for byte.
+    pub record: String,
+}
+
+impl Stored {
+    /// A record read back from a store.
+    pub fn new(version: Version, record: String) -> Self {
+        Self { version, record }
+    }
+}
+
+/// Swaps for one round trip.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Batch {
+    /// The partition that holds every key of the batch.
+    pub partition: usize,
+    /// Once the store's clock is past this, a write must end as [`SwapResult::Rejected`].
+    pub deadline: Time,
+    /// The loss that the engine knew of when it made the batch. A store that reports another one
+    /// must reject every swap. Stores that never forget a write can ignore it.
+    pub last_loss: Option<Time>,
+    /// How many entries a key's history keeps, at least 1. Appending drops the oldest beyond it.
+    pub history_limit: usize,
+    /// In key order, and no key twice.
+    pub swaps: Vec<Swap>,
+}
+
+/// One compare-and-swap.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Swap {
+    /// Whose record it is.
+    pub key: Key,
+    /// The version that must be stored, or `None` if there must be no record.
+    pub expected: Option<Version>,
+    /// `None` only confirms `expected`, and changes nothing.
+    pub write: Option<Write>,
+}
+
+/// What a swap stores, in one atomic step.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Write {
+    /// The record's new version.
+    pub version: Version,
+    /// One line of JSON. Keep it as text: key order and number spelling must survive.
+    pub record: String,
+    /// When [`Store::sweep`] may remove the record. `None` means never.
+    pub keep_until: Option<Time>,
+    /// Whether to empty the key's history before appending.
+    pub clear_history: bool,
+    /// Entries for the key's history, oldest first, each one line of JSON.
+    pub append_history: Vec<String>,
+}
+
+/// The store's answer to a [`Batch`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BatchReply {
+    /// The partition's clock, read at any moment during the call.
+    pub now: Time,
+    /// When the partition was last found to have forgotten acknowledged writes. Every coordinator
+    /// must be told the same time.
+    pub last_loss: Option<Time>,
+    /// One for each swap, in the same order.
+    pub results: Vec<SwapResult>,
+}
+
+impl BatchReply {
+    /// A reply that reports no loss.
+    pub fn new(now: Time, results: Vec<SwapResult>) -> Self {
+        Self { now, last_loss: None, results }
+    }
+}
+
+/// How one swap ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SwapResult {
+    /// The version was as expected, and the write, if there was one, is made.
+    Done,
+    /// Nothing changed, because this was stored at some moment during the call.
+    Conflict(Option<Stored>),
+    /// Nothing changed, and the engine should try again: the deadline had passed, there was a loss,
+    /// or the swap lost a race and the winner's record is not at hand.
+    Rejected,
+    /// The write may or may not have been made, or may yet be before its deadline.
+    Unknown,
+}
+
+/// Why a store gave no answer. Callers and logs see the text, so it must hold no password.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct StoreError(String);
+
+impl StoreError {
+    /// An error that reads as `cause`.
+    pub fn new(cause: impl fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}

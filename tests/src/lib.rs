@@ -1,0 +1,1 @@
+//! Starts real coordinators and stores for the whole-system tests.
