@@ -1,1 +1,46 @@
-//! Starts real coordinators and stores for the whole-system tests.
+//! Real coordinators, real stores and a faulty network, for tests.
+//!
+//! Everything here listens on loopback, keeps its files in a temporary folder, and stops when it is
+//! dropped or the test process dies. What goes wrong is a panic that says why, followed by the logs.
+//!
+//! ```no_run
+//! use soloist_tests::{Coordinator, Proxy, Redis, eventually};
+//!
+//! # async fn example() {
+//! let redis = Redis::start().await;
+//! let network = Proxy::start(redis.addr());
+//! let coordinator = Coordinator::start(&redis.url_via(network.addr())).await;
+//!
+//! network.silence();
+//! eventually("health to follow the store", async || !coordinator.is_serving().await).await;
+//! # }
+//! ```
+
+mod certs;
+mod coordinator;
+mod port;
+mod process;
+mod programs;
+mod proxy;
+mod stores;
+mod wait;
+
+use std::sync::LazyLock;
+
+use tokio::runtime::{Builder, Runtime};
+
+pub use self::{
+    certs::Certs,
+    coordinator::{Coordinator, CoordinatorBuilder, Grpc},
+    port::Port,
+    process::Process,
+    programs::{binary, command},
+    proxy::{Mute, Proxy},
+    stores::{PgBouncer, Postgres, PostgresBuilder, Redis, RedisBuilder, ZooKeeper},
+    wait::{PATIENCE, eventually, eventually_some, within},
+};
+
+/// Servers inside the test process run here, so that a test may block its own runtime.
+static BACKGROUND: LazyLock<Runtime> = LazyLock::new(|| {
+    Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("start a runtime")
+});
