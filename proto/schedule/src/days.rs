@@ -1,0 +1,217 @@
+//! The days that a cron expression allows.
+//!
+//! Which days of a month match depends only on its length and on the weekday of its 1st. There are
+//! 28 such shapes, so all are worked out when parsing, and a search takes a month at a time.
+//!
+//! Sets of days are bit masks in which bit 1 is the 1st. Weekdays count from Sunday, which is 0.
+
+use std::array;
+use std::ops::{BitAnd, BitOr, Range};
+
+use jiff::SignedDuration;
+use jiff::civil::{Date, date};
+
+const SUNDAY: u32 = 0;
+const SATURDAY: u32 = 6;
+const SHORTEST_MONTH: u32 = 28;
+const SHAPES: usize = 4 * 7;
+
+/// One item of a day field.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum DayRule {
+    /// `1-15`, as a mask of days.
+    Numbered(u64),
+    /// `L` and `L-3`.
+    BeforeLast(u32),
+    /// `15W`.
+    WorkdayNearest(u32),
+    /// `LW`.
+    LastWorkday,
+    /// `MON-FRI`, as a mask of weekdays.
+    Weekdays(u64),
+    /// `FRI#2`.
+    NthWeekday { weekday: u32, nth: u32 },
+    /// `FRIL`.
+    LastWeekday(u32),
+}
+
+impl DayRule {
+    fn days_in(self, shape: Shape) -> u32 {
+        let last = shape.length;
+        let days: u64 = match self {
+            Self::Numbered(days) => days,
+            Self::BeforeLast(offset) => 1 << last >> offset,
+            Self::WorkdayNearest(day) if day > last => 0,
+            // As in Spring, a month that ends on Sunday the `day`th has no match: the Monday after
+            // lies outside it.
+            Self::WorkdayNearest(day) => match shape.weekday_of(day) {
+                SATURDAY if day == 1 => 1 << 3,
+                SATURDAY => 1 << (day - 1),
+                SUNDAY => 1 << (day + 1),
+                _ => 1 << day,
+            },
+            Self::LastWorkday => match shape.weekday_of(last) {
+                SATURDAY => 1 << (last - 1),
+                SUNDAY => 1 << (last - 2),
+                _ => 1 << last,
+            },
+            Self::Weekdays(weekdays) => {
+                let six_weeks = (0..6).fold(0, |days, week| days | weekdays << (7 * week));
+                six_weeks >> shape.first_weekday << 1
+            }
+            Self::NthWeekday { weekday, nth } => 1 << (shape.first(weekday) + 7 * (nth - 1)),
+            Self::LastWeekday(weekday) => 1 << (last - (last - shape.first(weekday)) % 7),
+        };
+        days as u32 & shape.all_days()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Shape {
+    length: u32,
+    first_weekday: u32,
+}
+
+impl Shape {
+    fn from_index(index: usize) -> Self {
+        Self { length: SHORTEST_MONTH + index as u32 / 7, first_weekday: index as u32 % 7 }
+    }
+
+    fn index(self) -> usize {
+        ((self.length - SHORTEST_MONTH) * 7 + self.first_weekday) as usize
+    }
+
+    fn all_days(self) -> u32 {
+        ((1 << self.length) - 1) << 1
+    }
+
+    fn weekday_of(self, day: u32) -> u32 {
+        (self.first_weekday + day - 1) % 7
+    }
+
+    /// The first day that falls on `weekday`.
+    fn first(self, weekday: u32) -> u32 {
+        1 + (weekday + 7 - self.first_weekday) % 7
+    }
+}
+
+/// The matching days for each shape of month.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Days([u32; SHAPES]);
+
+impl From<DayRule> for Days {
+    fn from(rule: DayRule) -> Self {
+        Self(array::from_fn(|index| rule.days_in(Shape::from_index(index))))
+    }
+}
+
+impl BitOr for Days {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(array::from_fn(|index| self.0[index] | other.0[index]))
+    }
+}
+
+impl BitAnd for Days {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(array::from_fn(|index| self.0[index] & other.0[index]))
+    }
+}
+
+/// The matching dates. They are numbered in days since 1 January 1970.
+#[derive(Debug, Clone)]
+pub(crate) struct Dates {
+    pub(crate) days: Days,
+    /// Bit 1 is January.
+    pub(crate) months: u64,
+}
+
+impl Dates {
+    /// Exact, since each month starts on each weekday in some year, and in some leap year.
+    pub(crate) fn is_empty(&self) -> bool {
+        const LEAP_AND_COMMON_YEAR: [i16; 2] = [2000, 2001];
+        let mut lengths = (1..=12).filter(|month| self.has_month(*month)).flat_map(|month| {
+            LEAP_AND_COMMON_YEAR.map(|year| date(year, month, 1).days_in_month() as u32)
+        });
+        lengths.all(|length| {
+            (0..7).all(|first_weekday| self.days.0[Shape { length, first_weekday }.index()] == 0)
+        })
+    }
+
+    pub(crate) fn is_every_day(&self) -> bool {
+        self.months.count_ones() == 12
+            && (0..SHAPES).all(|index| self.days.0[index] == Shape::from_index(index).all_days())
+    }
+
+    pub(crate) fn contains(&self, day: i64) -> bool {
+        self.first_in(day..day + 1).is_some()
+    }
+
+    pub(crate) fn first_in(&self, mut range: Range<i64>) -> Option<i64> {
+        while !range.is_empty() {
+            let month = self.month_around(range.start, &range)?;
+            if month.matches != 0 {
+                return Some(month.day_zero + i64::from(month.matches.trailing_zeros()));
+            }
+            range.start = month.end;
+        }
+        None
+    }
+
+    pub(crate) fn last_in(&self, mut range: Range<i64>) -> Option<i64> {
+        while !range.is_empty() {
+            let month = self.month_around(range.end - 1, &range)?;
+            if let Some(day) = month.matches.checked_ilog2() {
+                return Some(month.day_zero + i64::from(day));
+            }
+            range.end = month.day_zero + 1;
+        }
+        None
+    }
+
+    pub(crate) fn count_in(&self, mut range: Range<i64>) -> u64 {
+        let mut count = 0;
+        while !range.is_empty()
+            && let Some(month) = self.month_around(range.start, &range)
+        {
+            count += u64::from(month.matches.count_ones());
+            range.start = month.end;
+        }
+        count
+    }
+
+    fn has_month(&self, month: i8) -> bool {
+        self.months >> month & 1 == 1
+    }
+
+    /// The month in which `day` lies, with its matches in `range`. `None` beyond the year ±9999.
+    fn month_around(&self, day: i64, range: &Range<i64>) -> Option<Month> {
+        const EPOCH: Date = date(1970, 1, 1);
+        const EPOCH_WEEKDAY: i64 = 4;
+
+        let date = EPOCH.checked_add(SignedDuration::from_hours(24 * day)).ok()?;
+        let day_zero = day - i64::from(date.day());
+        let shape = Shape {
+            length: date.days_in_month() as u32,
+            first_weekday: (EPOCH_WEEKDAY + day_zero + 1).rem_euclid(7) as u32,
+        };
+        let days_before = |bound: i64| ((1_u64 << (bound - day_zero).clamp(0, 32)) - 1) as u32;
+        let days = if self.has_month(date.month()) { self.days.0[shape.index()] } else { 0 };
+        Some(Month {
+            day_zero,
+            end: day_zero + 1 + i64::from(shape.length),
+            matches: days & days_before(range.end) & !days_before(range.start),
+        })
+    }
+}
+
+struct Month {
+    /// The day before the 1st.
+    day_zero: i64,
+    /// The 1st of the next month.
+    end: i64,
+    matches: u32,
+}
