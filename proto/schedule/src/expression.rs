@@ -113,6 +113,8 @@ fn parse_cron(dialect: Dialect, fields: [&str; 6]) -> Result<Expression, String>
     if dates.is_empty() {
         let conflict = if (Dates { days: by_day, months }).is_empty() {
             format!("never occurs in month {month:?}")
+        } else if month == "*" {
+            format!("never falls on day of week {weekday:?}")
         } else {
             format!("never falls on day of week {weekday:?} in month {month:?}")
         };

@@ -61,8 +61,9 @@ pub(crate) fn days_of_week(text: &str, dialect: Dialect) -> Result<Days, String>
             DayRule::NthWeekday { weekday, nth: number_within(nth, 1, 5, "the number after #")? }
         } else if item.eq_ignore_ascii_case("L") {
             return Err("L needs a weekday before it, as in FRIL for the last Friday".to_owned());
-        } else if let Some(weekday) = item.strip_suffix(['L', 'l']) {
-            DayRule::LastWeekday(WEEKDAY.value(weekday)? % 7)
+        } else if let Some(Ok(weekday)) = item.strip_suffix(['L', 'l']).map(|it| WEEKDAY.value(it))
+        {
+            DayRule::LastWeekday(weekday % 7)
         } else {
             let weekdays = WEEKDAY.item(star_for_question_mark(item, dialect)?, dialect)?;
             // 7 is Sunday too.

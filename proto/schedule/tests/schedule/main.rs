@@ -2,6 +2,11 @@
 
 mod daylight_saving;
 mod dialects;
+mod durations;
+mod extremes;
+mod model;
+mod properties;
+mod refusals;
 
 use jiff::Timestamp;
 use soloist_schedule::Schedule;

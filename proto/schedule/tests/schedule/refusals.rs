@@ -1,0 +1,114 @@
+use soloist_schedule::Schedule;
+
+#[track_caller]
+fn assert_refused(cases: &[(&str, &str)]) {
+    for (expression, expected) in cases {
+        let error = Schedule::parse(expression, "").expect_err(expression);
+        assert!(error.to_string().contains(expected), "{expression:?}: {error}");
+        assert!(!error.is_time_zone(), "{expression:?}");
+    }
+}
+
+#[test]
+fn a_wrong_field_is_named_with_the_cause() {
+    assert_refused(&[
+        ("60 * * * * *", r#"second field "60": expected 0 to 59, found "60""#),
+        ("60 * * * *", r#"minute field "60": expected 0 to 59"#),
+        ("0 9,24 * * *", r#"hour field "9,24": expected 0 to 23, found "24""#),
+        ("0 0 0 * *", r#"day of month field "0": expected 1 to 31"#),
+        ("0 0 1 13 *", r#"month field "13": expected 1 to 12 or JAN to DEC"#),
+        ("0 0 * * 8", r#"day of week field "8": expected 0 to 7 or SUN to SAT"#),
+        ("0 0 * * Monday", r#"SUN to SAT, found "Monday""#),
+        ("0 0 * * Mon-April", r#"SUN to SAT, found "April""#),
+        ("0 0 * MON *", r#"JAN to DEC, found "MON""#),
+        ("0 0 * * * /bin/backup", r#"day of week field "/bin/backup""#),
+        ("*/0 * * * *", r#"the step must be a number from 1 up, found "0""#),
+        ("*/ * * * *", "the step must be a number from 1 up, found nothing"),
+        ("5- * * * *", "expected 0 to 59, found nothing"),
+        ("0 22-2 * * *", "runs backwards; to wrap around, write 22-23,0-2"),
+        ("0 0 0 * * FRI-MON", "runs backwards"),
+        ("0 0 1, 15 * *", "empty item (a field has no spaces in it)"),
+        ("0 9 * * MON - FRI", r#""-" is incomplete"#),
+        ("0 0 ? * * *", r#"hour field "?": ? stands alone, and only in a day field"#),
+        ("0 0 0 L-0 * ?", "the number after L- must be from 1 to 30"),
+        ("0 0 0 L-31 * ?", "the number after L- must be from 1 to 30"),
+        ("0 0 0 1-5W * ?", "the day before W must be from 1 to 31"),
+        ("0 0 0 ? * L", "L needs a weekday before it"),
+        ("0 0 0 ? * MON#6", "the number after # must be from 1 to 5"),
+    ]);
+}
+
+#[test]
+fn springs_syntax_is_not_guessed_at_in_five_fields() {
+    let expressions = ["0 0 12 * ?", "0 0 L * *", "0 0 15W * *", "0 0 * * 5L", "0 0 * * MON#1"];
+    assert_refused(&expressions.map(|expression| (expression, "needs six fields")));
+}
+
+#[test]
+fn an_expression_that_can_never_fire_is_refused() {
+    assert_refused(&[
+        ("0 0 31 2 *", r#"can never fire: day of month "31" never occurs in month "2""#),
+        ("0 0 30 FEB *", "can never fire"),
+        ("0 0 31 4,6,9,11 *", "can never fire"),
+        ("0 0 0 31 2 MON", "can never fire"),
+        ("0 0 0 L-29 2 ?", "can never fire"),
+        ("0 0 0 30W 2 ?", "can never fire"),
+        ("0 0 0 1 * MON#2", r#"never falls on day of week "MON#2""#),
+        ("0 0 0 L-8 2 MON#4", r#"never falls on day of week "MON#4" in month "2""#),
+        ("0 0 0 LW * SAT,SUN", "never falls on day of week"),
+    ]);
+}
+
+#[test]
+fn other_forms_are_refused_with_what_to_do() {
+    assert_refused(&[
+        ("", "the schedule is empty"),
+        (" \n", "the schedule is empty"),
+        ("daily", r#"only one field, "daily""#),
+        ("* * * *", "found 4 fields"),
+        ("* * * * * * * *", "found 8 fields"),
+        ("0 0 12 ? * 2 2027", "Quartz's form, which has a year and counts Sunday as 1"),
+        ("CRON_TZ=Europe/Berlin 0 9 * * *", "give the zone separately"),
+        ("tz=UTC @daily", "give the zone separately"),
+        ("@Reboot", "take its lock without a schedule"),
+        ("@fortnightly", r#"unknown macro "@fortnightly""#),
+        ("@daily 9:00", r#"@daily stands alone, but "9:00" follows it"#),
+    ]);
+}
+
+#[test]
+fn an_interval_must_be_within_its_limits() {
+    assert_refused(&[
+        ("@every", "the interval is missing"),
+        ("@every 0s", "must be from 100ms to 366d, not 0s"),
+        ("@every 99ms", "must be from 100ms to 366d, not 99ms"),
+        ("@every 366d1ms", "must be from 100ms to 366d"),
+        ("@every 1.0005s", "whole milliseconds"),
+        ("@every -5s", "negative"),
+        ("@every 1M", "minutes or months"),
+    ]);
+}
+
+#[test]
+fn the_limit_is_256_bytes() {
+    assert!(Schedule::parse(&format!("{:256}", "@daily"), "").is_ok());
+    assert_refused(&[(&format!("{:257}", "@daily"), "257 bytes long; the limit is 256")]);
+}
+
+#[test]
+fn an_unknown_zone_is_told_from_a_wrong_expression() {
+    let long = "x".repeat(100_000);
+    for zone in ["Mars/Olympus", "+02:00", "Local", "Etc/Unknown", "../../etc/localtime", &long] {
+        for expression in ["@daily", "@every 1s"] {
+            let error = Schedule::parse(expression, zone).unwrap_err();
+            let message = error.to_string();
+            assert!(error.is_time_zone() && message.contains("time zone"), "{message}");
+            assert!(message.len() < 200, "{message}");
+        }
+    }
+}
+
+#[test]
+fn the_users_text_is_quoted_escaped() {
+    assert_refused(&[("0 \u{1b}[2J\" * * *", r#"hour field "\u{1b}[2J\"""#)]);
+}
