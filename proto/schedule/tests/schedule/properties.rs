@@ -13,7 +13,7 @@ use crate::model::Model;
 use crate::{assert_ticks, at, schedule};
 
 /// The first two transitions after each date are the ones of interest.
-const ODD_ZONES: [(&str, &str); 16] = [
+const ODD_ZONES: [(&str, &str); 17] = [
     ("America/New_York", "2027-01-01"),
     ("Europe/Dublin", "2500-01-01"), // negative daylight saving, given by rule rather than table
     ("Australia/Lord_Howe", "2027-01-01"), // half an hour
@@ -28,6 +28,7 @@ const ODD_ZONES: [(&str, &str); 16] = [
     ("Pacific/Apia", "2011-12-01"),  // a whole day skipped
     ("Pacific/Kwajalein", "1969-01-01"), // 23 hours repeated, before the epoch
     ("Europe/London", "1968-01-01"), // a transition that keeps the offset
+    ("Africa/Monrovia", "1971-01-01"), // an offset with seconds in it
     ("Europe/Moscow", "2011-01-01"), // changes of standard time
     ("Asia/Pyongyang", "2015-01-01"), // 23:30 to midnight
 ];
@@ -109,27 +110,17 @@ fn compare_with_watching(rng: &mut Rng, name: &str, glances: &[Glance], spring: 
 }
 
 #[test]
-fn five_fields_agree_with_watching_the_clock_through_odd_transitions() {
+fn both_dialects_agree_with_watching_the_clock_through_odd_transitions() {
     let mut rng = Rng::with_seed(1);
     for (name, since) in ODD_ZONES {
         for transition in transitions(name, since) {
-            let glances = watch(&zone(name), transition, 30, SignedDuration::from_mins(1));
-            for _ in 0..25 {
-                compare_with_watching(&mut rng, name, &glances, false);
-            }
-        }
-    }
-}
+            let seconds = watch(&zone(name), transition, 3, SignedDuration::from_secs(1));
+            (0..8).for_each(|_| compare_with_watching(&mut rng, name, &seconds, true));
 
-#[test]
-fn six_fields_agree_with_watching_the_clock_through_odd_transitions() {
-    let mut rng = Rng::with_seed(2);
-    // Monrovia's offset had seconds in it.
-    for (name, since) in ODD_ZONES.into_iter().chain([("Africa/Monrovia", "1971-01-01")]) {
-        for transition in transitions(name, since) {
-            let glances = watch(&zone(name), transition, 3, SignedDuration::from_secs(1));
-            for _ in 0..8 {
-                compare_with_watching(&mut rng, name, &glances, true);
+            // A glance each minute sees everything only if the clock shows whole minutes.
+            if seconds[0].shown.second() == 0 && transition.as_second() % 60 == 0 {
+                let minutes = watch(&zone(name), transition, 30, SignedDuration::from_mins(1));
+                (0..25).for_each(|_| compare_with_watching(&mut rng, name, &minutes, false));
             }
         }
     }
