@@ -1,1 +1,149 @@
-//! Connections from the SDK and the CLI to coordinators.
+//! Connections from Soloist's SDK and CLI to coordinators.
+//!
+//! **Internal.** Any release may change anything here. Applications want the `soloist` crate.
+//!
+//! Each call of a [`Transport`] goes once round the addresses, starting with the one that answered
+//! last. Whether to go round again is the caller's decision. Dropping a call's future cancels it.
+//!
+//! ```no_run
+//! # async fn list() -> Result<(), Box<dyn std::error::Error>> {
+//! use soloist_proto::v1::ListLocksRequest;
+//! use soloist_transport::{Settings, Transport};
+//!
+//! let transport = Transport::new(&Settings::from_env()?)?;
+//! let page = transport
+//!     .admin(ListLocksRequest::default(), async |mut admin, request| admin.list_locks(request).await)
+//!     .await?;
+//! # Ok(()) }
+//! ```
+
+mod address;
+mod coordinator;
+mod error;
+mod failover;
+mod settings;
+
+use std::{sync::Arc, time::Duration};
+
+use soloist_proto::v1::{
+    AcquireRequest, AcquireResponse, HeartbeatRequest, HeartbeatResponse, ReleaseRequest,
+    ReleaseResponse, admin_service_client::AdminServiceClient,
+    lock_service_client::LockServiceClient,
+};
+use tonic::{
+    Request, Response, Status,
+    metadata::{Ascii, MetadataValue},
+    transport::Channel,
+};
+
+pub use tonic::Code;
+
+use crate::failover::{Attempt, Failover};
+pub use crate::{
+    error::{Error, SettingsError},
+    failover::Answer,
+    settings::{DEFAULT_SERVER, Settings, variable},
+};
+
+/// Longer than the 3 s that a coordinator gives its store, so that its own diagnosis arrives.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
+/// A listing may take several calls to the store.
+const ADMIN_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a coordinator may hold an early call for a tick.
+pub const TICK_HOLD: Duration = Duration::from_secs(10);
+
+/// What [`Transport::admin`] makes its call with.
+pub type AdminClient = AdminServiceClient<Channel>;
+
+/// Lazy connections to interchangeable coordinators. Cheap to clone.
+///
+/// A connection belongs to the tokio runtime of the call that opened it, so make all calls on one.
+#[derive(Clone, Debug)]
+pub struct Transport {
+    failover: Arc<Failover>,
+    /// Marked sensitive, which keeps it out of `Debug`.
+    authorization: Option<MetadataValue<Ascii>>,
+}
+
+impl Transport {
+    /// Checks the settings and reads their files. It needs no runtime, and does not connect.
+    pub fn new(settings: &Settings) -> Result<Self, SettingsError> {
+        Ok(Self {
+            failover: Arc::new(Failover::new(settings.coordinators()?)),
+            authorization: settings.authorization()?,
+        })
+    }
+
+    /// Asks one coordinator after another, each with the same request id and what is left of `wait`.
+    pub async fn acquire(&self, request: AcquireRequest) -> Result<Answer<AcquireResponse>, Error> {
+        let wait: Option<Duration> = request.wait.and_then(|wait| wait.try_into().ok());
+        let hold = if request.tick.is_some() { TICK_HOLD } else { Duration::ZERO };
+        let attempt = |channel, elapsed| {
+            let left = wait.map(|wait| wait.saturating_sub(elapsed));
+            let timeout = left.unwrap_or_default().saturating_add(hold + ANSWER_TIMEOUT);
+            let wait = left.and_then(|left| left.try_into().ok());
+            let request = self.request(AcquireRequest { wait, ..request.clone() }, timeout);
+            let call = async move { LockServiceClient::new(channel).acquire(request).await };
+            Attempt { timeout, call }
+        };
+        self.failover.in_turn(attempt).await
+    }
+
+    /// Renews a lease. Slow coordinators are overtaken so that each is asked `within` that time.
+    pub async fn heartbeat(
+        &self,
+        request: HeartbeatRequest,
+        within: Duration,
+    ) -> Result<Answer<HeartbeatResponse>, Error> {
+        let attempt = |channel, _| {
+            let request = self.request(request.clone(), ANSWER_TIMEOUT);
+            let call = async move { LockServiceClient::new(channel).heartbeat(request).await };
+            Attempt { timeout: ANSWER_TIMEOUT, call }
+        };
+        self.failover.overlapping(within, attempt).await
+    }
+
+    /// Ends a lease. Slow coordinators are overtaken so that each is asked `within` that time.
+    pub async fn release(
+        &self,
+        request: ReleaseRequest,
+        within: Duration,
+    ) -> Result<Answer<ReleaseResponse>, Error> {
+        let attempt = |channel, _| {
+            let request = self.request(request.clone(), ANSWER_TIMEOUT);
+            let call = async move { LockServiceClient::new(channel).release(request).await };
+            Attempt { timeout: ANSWER_TIMEOUT, call }
+        };
+        self.failover.overlapping(within, attempt).await
+    }
+
+    /// Makes any call of `AdminService`, on one coordinator after another.
+    pub async fn admin<M, R, Call>(
+        &self,
+        message: M,
+        call: impl Fn(AdminClient, Request<M>) -> Call,
+    ) -> Result<R, Error>
+    where
+        M: Clone,
+        Call: Future<Output = Result<Response<R>, Status>>,
+    {
+        let attempt = |channel, _| {
+            // A full page of locks with many holders can pass tonic's default of 4 MiB.
+            let client = AdminClient::new(channel).max_decoding_message_size(usize::MAX);
+            let call = call(client, self.request(message.clone(), ADMIN_TIMEOUT));
+            Attempt { timeout: ADMIN_TIMEOUT, call }
+        };
+        Ok(self.failover.in_turn(attempt).await?.message)
+    }
+
+    fn request<M>(&self, message: M, timeout: Duration) -> Request<M> {
+        // `set_timeout` panics on what its header cannot hold.
+        const LONGEST: Duration = Duration::from_secs(1000 * 24 * 3600);
+        let mut request = Request::new(message);
+        request.set_timeout(timeout.min(LONGEST));
+        if let Some(authorization) = &self.authorization {
+            request.metadata_mut().insert("authorization", authorization.clone());
+        }
+        request
+    }
+}

@@ -1,0 +1,188 @@
+//! One trip round the addresses.
+
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tokio::time::{Instant, sleep, timeout};
+use tonic::{Response, Status, transport::Channel};
+
+use crate::{
+    Error,
+    coordinator::{Coordinator, Generation},
+    error::Failure,
+};
+
+/// A coordinator's reply.
+#[derive(Clone, Debug)]
+pub struct Answer<T> {
+    /// What it said.
+    pub message: T,
+    /// How long after the call began the attempt that it answers was sent.
+    pub sent_after: Duration,
+    /// Whether there was another attempt, which may have taken effect first.
+    pub repeated: bool,
+}
+
+/// A call to one coordinator, not yet begun.
+pub(crate) struct Attempt<Call> {
+    pub(crate) timeout: Duration,
+    pub(crate) call: Call,
+}
+
+#[derive(Debug)]
+pub(crate) struct Failover {
+    /// Never empty.
+    coordinators: Vec<Coordinator>,
+    preferred: AtomicUsize,
+}
+
+impl Failover {
+    pub(crate) fn new(coordinators: Vec<Coordinator>) -> Self {
+        Self { coordinators, preferred: AtomicUsize::new(0) }
+    }
+
+    /// Tries the next coordinator only once the one before has failed. `attempt` is told how long
+    /// the trip has taken so far.
+    pub(crate) async fn in_turn<T, Call>(
+        &self,
+        attempt: impl Fn(Channel, Duration) -> Attempt<Call>,
+    ) -> Result<Answer<T>, Error>
+    where
+        Call: Future<Output = Result<Response<T>, Status>>,
+    {
+        let mut trip = Trip::new(self);
+        while trip.sent < self.coordinators.len() {
+            let (stop, attempt) = trip.next(&attempt);
+            if let Some(end) = trip.conclude(stop, attempt.make().await) {
+                return end;
+            }
+        }
+        Err(trip.failed())
+    }
+
+    /// Also tries the next coordinator when the one before is slow, and takes the first answer. So a
+    /// short lease need not wait for a timeout, and a slow answer is not thrown away.
+    pub(crate) async fn overlapping<T, Call>(
+        &self,
+        within: Duration,
+        attempt: impl Fn(Channel, Duration) -> Attempt<Call>,
+    ) -> Result<Answer<T>, Error>
+    where
+        Call: Future<Output = Result<Response<T>, Status>>,
+    {
+        // A lone address gets a second attempt, on a new connection.
+        let attempts = self.coordinators.len().max(2);
+        let patience = within / u32::try_from(attempts + 1).unwrap_or(u32::MAX);
+        let mut trip = Trip::new(self);
+        let mut in_flight = FuturesUnordered::new();
+        let mut latest = None;
+        loop {
+            if trip.sent < attempts {
+                let (stop, attempt) = trip.next(&attempt);
+                in_flight.push(async move { (stop, attempt.make().await) });
+                latest = Some(stop);
+            }
+            tokio::select! {
+                biased;
+                ended = in_flight.next() => {
+                    let Some((stop, result)) = ended else { return Err(trip.failed()) };
+                    if let Some(end) = trip.conclude(stop, result) {
+                        return end;
+                    }
+                }
+                () = sleep(patience), if trip.sent < attempts => {
+                    if let Some(slow) = latest {
+                        self.coordinators[slow.index].distrust(slow.generation);
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl<T, Call: Future<Output = Result<Response<T>, Status>>> Attempt<Call> {
+    async fn make(self) -> Result<T, Failure> {
+        // tonic's own timer leaves out connecting, and reading the reply's body.
+        match timeout(self.timeout, self.call).await {
+            Ok(Ok(response)) => Ok(response.into_inner()),
+            Ok(Err(status)) => Err(Failure::of(&status, self.timeout)),
+            Err(_) => Err(Failure::timed_out(self.timeout)),
+        }
+    }
+}
+
+struct Trip<'a> {
+    failover: &'a Failover,
+    began: Instant,
+    first: usize,
+    sent: usize,
+    causes: Vec<String>,
+}
+
+/// Where and when an attempt was sent.
+#[derive(Clone, Copy)]
+struct Stop {
+    index: usize,
+    generation: Generation,
+    sent_after: Duration,
+}
+
+impl<'a> Trip<'a> {
+    fn new(failover: &'a Failover) -> Self {
+        let first = failover.preferred.load(Relaxed);
+        Self { failover, began: Instant::now(), first, sent: 0, causes: Vec::new() }
+    }
+
+    fn next<A>(&mut self, attempt: impl Fn(Channel, Duration) -> A) -> (Stop, A) {
+        let index = (self.first + self.sent) % self.failover.coordinators.len();
+        let sent_after = if self.sent == 0 { Duration::ZERO } else { self.began.elapsed() };
+        self.sent += 1;
+        let (channel, generation) = self.failover.coordinators[index].channel();
+        (Stop { index, generation, sent_after }, attempt(channel, sent_after))
+    }
+
+    /// `None` if the trip goes on.
+    fn conclude<T>(
+        &mut self,
+        stop: Stop,
+        result: Result<T, Failure>,
+    ) -> Option<Result<Answer<T>, Error>> {
+        let coordinator = &self.failover.coordinators[stop.index];
+        let cause = match result {
+            Ok(message) => {
+                self.prefer(stop);
+                let repeated = self.sent > 1;
+                return Some(Ok(Answer { message, sent_after: stop.sent_after, repeated }));
+            }
+            Err(Failure::Rejected(code, message)) => {
+                self.prefer(stop);
+                let address = coordinator.url.clone();
+                return Some(Err(Error::Rejected { code, message, address }));
+            }
+            Err(Failure::Declined(cause)) => cause,
+            Err(Failure::Unanswered(cause)) => {
+                coordinator.distrust(stop.generation);
+                cause
+            }
+        };
+        tracing::debug!(address = coordinator.url, cause, "a coordinator could not answer");
+        let cause = format!("{}: {cause}", coordinator.url);
+        if !self.causes.contains(&cause) {
+            self.causes.push(cause);
+        }
+        None
+    }
+
+    fn prefer(&self, stop: Stop) {
+        if stop.index != self.first {
+            self.failover.preferred.store(stop.index, Relaxed);
+        }
+    }
+
+    fn failed(&self) -> Error {
+        Error::Unavailable { causes: self.causes.join("; ") }
+    }
+}
