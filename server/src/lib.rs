@@ -1,5 +1,26 @@
-//! The Soloist lock coordinator.
+//! The Soloist lock coordinator, as a library: for tests, examples and stores of your own.
+//!
+//! [`Server`] runs one, and [`store::Store`] is what it needs of a store.
 
+mod config;
+mod engine;
 mod key;
+mod limits;
+mod rpc;
+mod rules;
+mod server;
 pub mod store;
 mod time;
+mod web;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::{
+    config::Config,
+    server::{Server, StartError},
+};
+
+/// No mutex here guards an update of several steps, so a poisoned one is still sound.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -21,7 +21,8 @@ pub trait Store: Send + Sync + 'static {
     /// Makes each of the batch's swaps, atomically and independently of the others.
     ///
     /// Whatever is reported must be durable and current: no stale read may confirm a version.
-    /// An empty batch, which the engine sends each second, only reads the clock and looks for a loss.
+    /// Every batch, even an empty one, reads the clock and looks for a loss. The engine sends each
+    /// partition at least one a second.
     ///
     /// An error means that any of the swaps may or may not have been made.
     async fn swap(&self, batch: &Batch) -> Result<BatchReply, StoreError>;

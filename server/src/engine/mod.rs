@@ -1,0 +1,234 @@
+//! Runs the rules against a store.
+//!
+//! All commands queued for a lock are applied to the record seen last, and go to the store as one
+//! swap, in one round trip with other locks' swaps. Nothing is answered until the store has
+//! confirmed the version. Each of the store's partitions has a [`lane`] of its own.
+
+mod cache;
+mod call;
+mod clock;
+mod lane;
+mod reads;
+mod slot;
+mod timeline;
+mod waiters;
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch},
+    task::JoinSet,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+pub(crate) use self::call::{Patience, Pending, PendingAcquire, Priority};
+use self::{
+    call::{Acquirer, Message},
+    lane::Lane,
+    timeline::Timeline,
+};
+use crate::{
+    key::Key,
+    limits::{Capacity, PROBE_INTERVAL, STORE_TIMEOUT},
+    locked,
+    rules::{Acquire, CoordinatorId, Turn, UnreadableRecord},
+    store::{Store, StoreError},
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) recovery_grace: Duration,
+    pub(crate) retention: Duration,
+    pub(crate) history: usize,
+    pub(crate) capacity: Capacity,
+    /// Random, and new for each start: the coordinator's id and its versions come from it.
+    pub(crate) seed: u64,
+}
+
+/// Why a call has no answer.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum EngineError {
+    #[error("the store gave no answer, so the call may or may not have taken effect: {0}")]
+    Store(#[from] StoreError),
+    #[error("the lock's record {0}")]
+    Unreadable(#[from] UnreadableRecord),
+    #[error("the coordinator is overloaded: it already has {limit} {what}")]
+    Overloaded { what: &'static str, limit: usize },
+    #[error("the coordinator is shutting down")]
+    ShuttingDown,
+}
+
+/// Dropping it stops its work at once, as a crash would.
+pub(crate) struct Engine {
+    shared: Arc<Shared>,
+    inboxes: Vec<mpsc::UnboundedSender<Message>>,
+    lanes: Mutex<JoinSet<()>>,
+    sweeper: AbortOnDropHandle<()>,
+    next_call: AtomicU64,
+}
+
+/// What the engine's handle and its lanes both use.
+struct Shared {
+    store: Arc<dyn Store>,
+    settings: Settings,
+    timelines: Vec<Timeline>,
+    /// For each partition, whether its last round trip worked.
+    answering: watch::Sender<Vec<bool>>,
+    /// These bound the inboxes too: every call holds a permit.
+    requests: Bound,
+    renewals: Bound,
+    waiters: Bound,
+}
+
+struct Bound {
+    permits: Arc<Semaphore>,
+    limit: usize,
+    what: &'static str,
+}
+
+impl Bound {
+    fn new(limit: usize, what: &'static str) -> Self {
+        Self { permits: Arc::new(Semaphore::new(limit)), limit, what }
+    }
+
+    fn admit(&self) -> Result<OwnedSemaphorePermit, EngineError> {
+        let overloaded = |_| EngineError::Overloaded { what: self.what, limit: self.limit };
+        self.permits.clone().try_acquire_owned().map_err(overloaded)
+    }
+}
+
+impl Shared {
+    fn coordinator(&self) -> CoordinatorId {
+        // Stays exact in tools that read JSON numbers as doubles.
+        CoordinatorId(self.settings.seed >> 11)
+    }
+}
+
+impl Engine {
+    /// Returns once every partition has told its time.
+    pub(crate) async fn start(
+        store: Arc<dyn Store>,
+        settings: Settings,
+    ) -> Result<Self, StoreError> {
+        let partitions = store.partitions().max(1);
+        let timelines =
+            (0..partitions).map(|partition| Timeline::read(&*store, partition, &settings));
+        let timelines = futures_util::future::try_join_all(timelines).await?;
+        let shared = Arc::new(Shared {
+            store,
+            timelines,
+            answering: watch::Sender::new(vec![true; partitions]),
+            requests: Bound::new(settings.capacity.requests, "requests under way"),
+            renewals: Bound::new(settings.capacity.renewals, "heartbeats and releases under way"),
+            waiters: Bound::new(settings.capacity.waiters, "waiters"),
+            settings,
+        });
+
+        let mut lanes = JoinSet::new();
+        let mut inboxes = Vec::new();
+        for partition in 0..partitions {
+            let (inbox, messages) = mpsc::unbounded_channel();
+            lanes.spawn(Lane::new(shared.clone(), partition).run(messages));
+            inboxes.push(inbox);
+        }
+        let sweeper = AbortOnDropHandle::new(tokio::spawn(sweep(shared.clone())));
+        Ok(Self { shared, inboxes, lanes: lanes.into(), sweeper, next_call: 0.into() })
+    }
+
+    /// Asks for a lease. Dropping the result withdraws the request, and gives back its grant.
+    pub(crate) fn acquire(
+        &self,
+        key: Key,
+        request: Acquire,
+        patience: Patience,
+    ) -> Result<PendingAcquire, EngineError> {
+        let permit = self.shared.requests.admit()?;
+        let id = self.next_call.fetch_add(1, Ordering::Relaxed);
+        let (acquirer, answer) = Acquirer::new(id, request, patience, permit);
+        let pending = PendingAcquire::new(&acquirer, answer, key.clone(), self.inbox(&key).clone());
+        self.send(key, |key| Message::Acquire(key, acquirer))?;
+        Ok(pending)
+    }
+
+    /// Applies `command` to the lock, as often as it takes. It goes ahead if the result is dropped.
+    pub(crate) fn apply<T: Send + 'static>(
+        &self,
+        key: Key,
+        priority: Priority,
+        command: impl Fn(&mut Turn<'_>) -> T + Send + 'static,
+    ) -> Result<Pending<T>, EngineError> {
+        let permit = match priority {
+            Priority::Renewal => self.shared.renewals.admit()?,
+            Priority::Request => self.shared.requests.admit()?,
+        };
+        let (reply, answer) = oneshot::channel();
+        let command = call::command(command, reply, Some(permit));
+        self.send(key, |key| Message::Command(key, priority, command))?;
+        Ok(Pending::new(answer))
+    }
+
+    fn inbox(&self, key: &Key) -> &mpsc::UnboundedSender<Message> {
+        &self.inboxes[key.partition(self.inboxes.len())]
+    }
+
+    fn send(&self, key: Key, message: impl FnOnce(Key) -> Message) -> Result<(), EngineError> {
+        self.inbox(&key).send(message(key)).map_err(|_| EngineError::ShuttingDown)
+    }
+
+    /// For each of the store's partitions, whether it answers.
+    pub(crate) fn answering(&self) -> watch::Receiver<Vec<bool>> {
+        self.shared.answering.subscribe()
+    }
+
+    /// Sends waiters away to other coordinators, now and from now on. Other calls are still served.
+    pub(crate) fn turn_away_waiters(&self) {
+        self.inboxes.iter().for_each(|inbox| drop(inbox.send(Message::TurnAwayWaiters)));
+    }
+
+    /// Finishes the work that is queued, and stops.
+    pub(crate) async fn finish(&self) {
+        self.inboxes.iter().for_each(|inbox| drop(inbox.send(Message::Finish)));
+        let mut lanes = std::mem::take(&mut *locked(&self.lanes));
+        while lanes.join_next().await.is_some() {}
+        self.abort();
+    }
+
+    /// Stops at once. Every call that is under way or still to come fails.
+    pub(crate) fn abort(&self) {
+        locked(&self.lanes).abort_all();
+        self.sweeper.abort();
+    }
+}
+
+async fn in_time<T>(call: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    let silence = |_| StoreError::new(format_args!("no reply within {STORE_TIMEOUT:?}"));
+    timeout(STORE_TIMEOUT, call).await.map_err(silence)?
+}
+
+async fn sweep(shared: Arc<Shared>) {
+    // After a loss or a jump of the clock, a record that looks abandoned may be held.
+    let is_calm = || {
+        let recovering = |timeline: &Timeline| timeline.context(Instant::now()).recovering();
+        shared.answering.borrow().contains(&true) && !shared.timelines.iter().any(recovering)
+    };
+    loop {
+        sleep(PROBE_INTERVAL).await;
+        while is_calm() {
+            match in_time(shared.store.sweep()).await {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) => {
+                    tracing::warn!(%error, "could not remove old records");
+                    sleep(PROBE_INTERVAL * 10).await;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Listings and histories, which are read straight from the store.
+
+use tokio::time::Instant;
+
+use super::{Engine, EngineError, Priority, in_time};
+use crate::{
+    key::Key,
+    rules::{Denial, LockView, Record, Run, Turn},
+    time::Time,
+};
+
+/// A page ends early after this many records, so that a rare filter cannot make a call slow...
+const PAGE_SCAN: usize = 20_000;
+/// ...and after this many bytes of records, so that it fits gRPC's usual limit of 4 MiB.
+const PAGE_BYTES: usize = 1 << 20;
+/// Fewer than this from the store at a time would cost a filtered listing many round trips.
+const MIN_FETCH: usize = 250;
+
+pub(crate) struct Page {
+    pub(crate) locks: Vec<(Key, LockView)>,
+    /// Where the next page starts, if there may be one.
+    pub(crate) continue_after: Option<Key>,
+    pub(crate) now: Time,
+}
+
+impl Engine {
+    /// Up to `size` locks whose key starts with `prefix` and that pass both filters, in key order.
+    pub(crate) async fn list(
+        &self,
+        prefix: &str,
+        after: Option<Key>,
+        size: usize,
+        wants_key: impl Fn(&Key) -> bool,
+        wants_lock: impl Fn(&LockView) -> bool,
+    ) -> Result<Page, EngineError> {
+        let _permit = self.shared.requests.admit()?;
+        let timelines = &self.shared.timelines;
+        let mut page = Page { locks: Vec::new(), continue_after: after, now: Time::default() };
+        let (mut scanned, mut bytes) = (0, 0);
+        let fetch = (size + 1).max(MIN_FETCH);
+        loop {
+            let after = page.continue_after.as_ref();
+            let records = in_time(self.shared.store.list(prefix, after, fetch)).await?;
+            let is_last = records.len() < fetch;
+            let now = Instant::now();
+            let contexts: Vec<_> = timelines.iter().map(|timeline| timeline.context(now)).collect();
+            page.now = contexts[0].latest;
+
+            for (key, stored) in records {
+                if !key.namespace().is_empty() && wants_key(&key) {
+                    let context = &contexts[key.partition(contexts.len())];
+                    let view = match Record::decode(&stored.record) {
+                        Ok(record) => Turn::begin(&record, context).view().ok(),
+                        Err(error) => {
+                            tracing::warn!(lock = ?key.as_str(), "left out of a listing: its record {error}");
+                            None
+                        }
+                    };
+                    if let Some(view) = view.filter(&wants_lock) {
+                        if page.locks.len() == size || bytes >= PAGE_BYTES {
+                            return Ok(page);
+                        }
+                        bytes += stored.record.len();
+                        page.locks.push((key.clone(), view));
+                    }
+                }
+                scanned += 1;
+                page.continue_after = Some(key);
+            }
+            if is_last {
+                page.continue_after = None;
+            }
+            if is_last || scanned >= PAGE_SCAN {
+                return Ok(page);
+            }
+        }
+    }
+
+    /// A lock as it stands. An expired lease goes into the history on the way.
+    pub(crate) async fn view(&self, key: Key) -> Result<Result<LockView, Denial>, EngineError> {
+        self.apply(key, Priority::Request, |turn| turn.view())?.await
+    }
+
+    /// Up to `size` of the ended runs of `lock`, newest first, from those numbered below `before`.
+    pub(crate) async fn runs(
+        &self,
+        key: &Key,
+        lock: &LockView,
+        before: Option<u64>,
+        size: usize,
+    ) -> Result<Vec<Run>, EngineError> {
+        /// Room for the runs that have ended since the lock was looked at.
+        const NEWER: usize = 16;
+        let _permit = self.shared.requests.admit()?;
+        let stored_before = before.unwrap_or(u64::MAX).min(lock.history_entries + 1);
+        let skipped =
+            usize::try_from(lock.history_entries + 1 - stored_before).unwrap_or(usize::MAX);
+
+        let open =
+            lock.open_stretch.iter().filter(|run| before.is_none_or(|before| run.number < before));
+        let mut runs: Vec<Run> = open.cloned().collect();
+        if stored_before > 1 {
+            let fetch = skipped.saturating_add(size + NEWER).min(i32::MAX as usize);
+            for entry in in_time(self.shared.store.history(key, fetch)).await? {
+                runs.extend(Some(Run::decode(&entry)?).filter(|run| run.number < stored_before));
+            }
+        }
+        runs.truncate(size);
+        Ok(runs)
+    }
+}

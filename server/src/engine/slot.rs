@@ -1,0 +1,222 @@
+//! One lock's calls, from their arrival until the store has confirmed their answers.
+
+use std::{mem, time::Duration};
+
+use tokio::{sync::OwnedSemaphorePermit, time::Instant};
+
+use super::{
+    EngineError, Shared,
+    cache::Known,
+    call::{Acquirer, Command, State, give_back},
+    waiters::Waiters,
+};
+use crate::{
+    limits::{FIRST_POLL, SLOWEST_POLL},
+    rules::{Answer, Change, Context, Position, Refusal, Turn},
+    time::Time,
+};
+
+pub(super) struct Slot {
+    pub(super) known: Known,
+    pub(super) commands: Vec<Box<dyn Command>>,
+    #[expect(clippy::vec_box, reason = "an acquirer is large, and moves between lists")]
+    pub(super) arrivals: Vec<Box<Acquirer>>,
+    pub(super) waiters: Waiters,
+    poll: Duration,
+    /// The soonest that a waiter's refusal passes by itself.
+    passes_at: Option<Instant>,
+}
+
+/// The calls of one turn, with the answers that they get if the store confirms it.
+#[derive(Default)]
+pub(super) struct Plan {
+    commands: Vec<Box<dyn Command>>,
+    verdicts: Vec<(Box<Acquirer>, Verdict)>,
+    passes_at: Option<Instant>,
+}
+
+enum Verdict {
+    Answer(Result<Answer, EngineError>),
+    Wait {
+        state: State,
+        /// Once chosen, the tick stays the same.
+        tick: Option<Time>,
+        /// For one that starts to wait.
+        permit: Option<OwnedSemaphorePermit>,
+    },
+}
+
+/// The circumstances of a turn.
+pub(super) struct Moment<'a> {
+    pub(super) shared: &'a Shared,
+    pub(super) context: &'a Context,
+    pub(super) now: Instant,
+    pub(super) accepts_waiters: bool,
+}
+
+impl Slot {
+    pub(super) fn new(known: Known) -> Self {
+        Self {
+            known,
+            commands: Vec::new(),
+            arrivals: Vec::new(),
+            waiters: Waiters::default(),
+            poll: FIRST_POLL,
+            passes_at: None,
+        }
+    }
+
+    pub(super) fn has_new_calls(&self) -> bool {
+        !self.commands.is_empty() || !self.arrivals.is_empty()
+    }
+
+    /// Applies every call to the known record. Commands go first, so that a release and the grant
+    /// that it allows share a swap.
+    pub(super) fn plan(&mut self, moment: &Moment<'_>) -> (Plan, Option<Change>) {
+        let coordinator = moment.shared.coordinator();
+        let mut turn = Turn::begin(&self.known.record, moment.context);
+        let mut plan = Plan { commands: mem::take(&mut self.commands), ..Plan::default() };
+        plan.commands.iter_mut().for_each(|command| command.apply(&mut turn));
+
+        while let Some((first, since)) = self.waiters.first() {
+            let id = first.id;
+            let answer = turn.acquire(&first.request, Position::First { coordinator, since });
+            if let Answer::Refused(refusal) = &answer
+                && moment.now < first.wait_until
+            {
+                plan.note_passing(refusal, moment.now);
+                break;
+            }
+            plan.verdicts
+                .extend(self.waiters.remove(id).map(|first| (first, Verdict::Answer(Ok(answer)))));
+        }
+
+        let expired: Vec<_> = std::iter::from_fn(|| self.waiters.pop_expired(moment.now)).collect();
+        let mut oldest = self.waiters.first().map(|(_, since)| since);
+        let mut queued = u32::try_from(self.waiters.queued()).unwrap_or(u32::MAX);
+        turn.set_waiters(coordinator, oldest, queued);
+
+        let others =
+            self.waiters.take_due_ticks(moment.now).chain(expired).chain(self.arrivals.drain(..));
+        for acquirer in others.filter(|acquirer| !acquirer.reply.is_closed()) {
+            let verdict = match turn.acquire(&acquirer.request, Position::Last) {
+                Answer::Refused(refusal) => plan.after_refusal(&acquirer, refusal, &turn, moment),
+                granted => Verdict::Answer(Ok(granted)),
+            };
+            if let Verdict::Wait { state: State::Queued { since }, .. } = verdict {
+                queued = queued.saturating_add(1);
+                turn.set_waiters(coordinator, Some(*oldest.get_or_insert(since)), queued);
+            }
+            plan.verdicts.push((acquirer, verdict));
+        }
+        (plan, turn.finish())
+    }
+
+    /// Gives the plan's answers.
+    pub(super) fn confirm(&mut self, plan: Plan) {
+        self.passes_at = plan.passes_at;
+        plan.commands.into_iter().for_each(Command::confirm);
+        for (mut acquirer, verdict) in plan.verdicts {
+            match verdict {
+                Verdict::Answer(answer) => {
+                    self.poll = FIRST_POLL;
+                    if let Err(Ok(Answer::Granted(_))) = acquirer.reply.send(answer) {
+                        self.commands.push(give_back(acquirer.request.lease_id));
+                    }
+                }
+                Verdict::Wait { state, tick, permit } => {
+                    acquirer.state = state;
+                    if let Some(permit) = permit {
+                        acquirer.permit = permit;
+                    }
+                    if let Some(request) = &mut acquirer.request.tick {
+                        request.time = tick;
+                    }
+                    self.park(acquirer);
+                }
+            }
+        }
+    }
+
+    /// Takes back a plan that the store did not confirm, for the next turn.
+    pub(super) fn undo(&mut self, plan: Plan) {
+        self.commands.splice(..0, plan.commands);
+        let acquirers = plan.verdicts.into_iter().map(|(acquirer, _)| acquirer);
+        let (new, waiting): (Vec<_>, Vec<_>) =
+            acquirers.partition(|acquirer| matches!(acquirer.state, State::New));
+        self.arrivals.splice(..0, new);
+        waiting.into_iter().for_each(|waiter| self.park(waiter));
+    }
+
+    fn park(&mut self, waiter: Box<Acquirer>) {
+        if waiter.reply.is_closed() {
+            self.withdraw(waiter);
+        } else {
+            self.waiters.insert(waiter);
+        }
+    }
+
+    /// Queues a turn for a waiter that has gone, which takes it off the ticket.
+    pub(super) fn withdraw(&mut self, waiter: Box<Acquirer>) {
+        if let State::Queued { .. } = waiter.state {
+            self.commands.push(give_back(waiter.request.lease_id));
+        }
+    }
+
+    /// Fails every call, waiters too: they can move to a coordinator that does reach the store.
+    pub(super) fn fail(&mut self, error: &EngineError) {
+        self.commands.drain(..).for_each(|command| command.fail(error.clone()));
+        let acquirers = self.arrivals.drain(..).chain(self.waiters.take_all());
+        acquirers.for_each(|acquirer| acquirer.fail(error.clone()));
+    }
+
+    /// Another coordinator changed the record, so more may be about to happen.
+    pub(super) fn poll_sooner(&mut self) {
+        self.poll = self.poll.min(SLOWEST_POLL / 4);
+    }
+
+    /// When the waiters next need a turn, if there are any.
+    pub(super) fn next_look(&mut self, now: Instant) -> Option<Instant> {
+        let poll = self.passes_at.into_iter().fold(now + self.poll, Instant::min);
+        self.poll = (self.poll * 2).min(SLOWEST_POLL);
+        self.waiters.next_look(poll)
+    }
+}
+
+impl Plan {
+    fn note_passing(&mut self, refusal: &Refusal, now: Instant) {
+        let passes_at = refusal.passes_in.map(|wait| now + wait.clamp(FIRST_POLL, SLOWEST_POLL));
+        self.passes_at = self.passes_at.into_iter().chain(passes_at).min();
+    }
+
+    /// Decides whether a refused caller hears so now, or waits.
+    fn after_refusal(
+        &mut self,
+        acquirer: &Acquirer,
+        refusal: Refusal,
+        turn: &Turn<'_>,
+        moment: &Moment<'_>,
+    ) -> Verdict {
+        let tick_at = refusal.early_by.map(|early_by| moment.now + early_by);
+        let state = match tick_at {
+            Some(until) if acquirer.deadline.is_none_or(|deadline| until < deadline) => {
+                State::Held { until }
+            }
+            _ if refusal.reason.is_final() || acquirer.wait_until <= moment.now => {
+                return Verdict::Answer(Ok(Answer::Refused(refusal)));
+            }
+            _ if acquirer.request.tick.is_some() => State::Waiting,
+            _ => State::Queued { since: turn.arrival() },
+        };
+        let permit = match acquirer.state {
+            _ if !moment.accepts_waiters => Err(EngineError::ShuttingDown),
+            State::New => moment.shared.waiters.admit().map(Some),
+            _ => Ok(None),
+        };
+        self.note_passing(&refusal, moment.now);
+        match permit {
+            Ok(permit) => Verdict::Wait { state, tick: refusal.tick, permit },
+            Err(error) => Verdict::Answer(Err(error)),
+        }
+    }
+}

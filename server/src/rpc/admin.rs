@@ -1,0 +1,180 @@
+//! `AdminService`.
+
+use std::sync::Arc;
+
+use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
+use soloist_proto::v1::{self as pb, admin_service_server::AdminService};
+use tonic::{Request, Response, Status};
+
+use super::{
+    reply,
+    request::{self, invalid},
+};
+use crate::{
+    engine::{Engine, Priority},
+    key::Key,
+    limits::TEXT_BYTES,
+    rules::{Denial, LockView, Turn},
+};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub(super) struct Admin {
+    engine: Arc<Engine>,
+}
+
+impl Admin {
+    pub(super) fn new(engine: Arc<Engine>) -> Self {
+        Self { engine }
+    }
+
+    async fn apply<T: Send + 'static>(
+        &self,
+        key: &Key,
+        command: impl Fn(&mut Turn<'_>) -> Result<T, Denial> + Send + 'static,
+    ) -> Result<T, Status> {
+        let result = self.engine.apply(key.clone(), Priority::Request, command)?.await?;
+        result.map_err(|denial| reply::denied(key, denial))
+    }
+
+    async fn view(&self, key: &Key) -> Result<LockView, Status> {
+        self.engine.view(key.clone()).await?.map_err(|denial| reply::denied(key, denial))
+    }
+}
+
+#[tonic::async_trait]
+impl AdminService for Admin {
+    async fn list_locks(
+        &self,
+        request: Request<pb::ListLocksRequest>,
+    ) -> Reply<pb::ListLocksResponse> {
+        let request = request.into_inner();
+        request::check_namespace("namespace", &request.namespace)?;
+        request::check_name("name_prefix", &request.name_prefix)?;
+        let size = request::page_size(request.page_size)?;
+        let after = read_page_token(&request.page_token)?.map(|key| Key::from(key.as_str()));
+        let prefix = match request.namespace.as_str() {
+            "" => Key::from(""),
+            namespace => Key::new(namespace, &request.name_prefix),
+        };
+
+        let wants_key = |key: &Key| key.name().starts_with(&request.name_prefix);
+        let wants_lock = |lock: &LockView| !request.held_only || !lock.holders.is_empty();
+        let page = self.engine.list(prefix.as_str(), after, size, wants_key, wants_lock).await?;
+        Ok(Response::new(pb::ListLocksResponse {
+            locks: page.locks.iter().map(|(key, view)| reply::lock(key, view)).collect(),
+            next_page_token: page.continue_after.map(page_token).unwrap_or_default(),
+            now: Some(reply::timestamp(page.now)),
+        }))
+    }
+
+    async fn get_lock(&self, request: Request<pb::GetLockRequest>) -> Reply<pb::GetLockResponse> {
+        let request = request.into_inner();
+        let key = request::key(&request.namespace, &request.name)?;
+        let view = self.view(&key).await?;
+        let now = Some(reply::timestamp(view.now));
+        Ok(Response::new(pb::GetLockResponse { lock: Some(reply::lock(&key, &view)), now }))
+    }
+
+    async fn list_runs(
+        &self,
+        request: Request<pb::ListRunsRequest>,
+    ) -> Reply<pb::ListRunsResponse> {
+        let request = request.into_inner();
+        let key = request::key(&request.namespace, &request.name)?;
+        let size = request::page_size(request.page_size)?;
+        let before = read_page_token(&request.page_token)?;
+        let before =
+            before.map(|number| number.parse().map_err(|_| foreign_page_token())).transpose()?;
+
+        // One more than the page shows whether there is another.
+        let mut runs = self.engine.runs(&key, &self.view(&key).await?, before, size + 1).await?;
+        let has_more = runs.len() > size;
+        runs.truncate(size);
+        let last = runs.last().filter(|_| has_more);
+        Ok(Response::new(pb::ListRunsResponse {
+            next_page_token: last.map(|run| page_token(run.number)).unwrap_or_default(),
+            runs: runs.iter().map(reply::run).collect(),
+        }))
+    }
+
+    async fn revoke_lease(
+        &self,
+        request: Request<pb::RevokeLeaseRequest>,
+    ) -> Reply<pb::RevokeLeaseResponse> {
+        let pb::RevokeLeaseRequest { namespace, name, fencing_token, force, reason } =
+            request.into_inner();
+        let key = request::key(&namespace, &name)?;
+        let reason = request::text("reason", &reason, TEXT_BYTES)?;
+        if fencing_token <= 0 {
+            return Err(invalid("fencing_token", "is required: it says which lease to revoke"));
+        }
+        let revoked =
+            self.apply(&key, move |turn| turn.revoke(fencing_token, force, &reason)).await?;
+        Ok(Response::new(pb::RevokeLeaseResponse { revoked: revoked.as_ref().map(reply::run) }))
+    }
+
+    async fn retry_tick(
+        &self,
+        request: Request<pb::RetryTickRequest>,
+    ) -> Reply<pb::RetryTickResponse> {
+        let request = request.into_inner();
+        let key = request::key(&request.namespace, &request.name)?;
+        let tick = request::timestamp("tick_time", request.tick_time)?;
+        let tick =
+            tick.ok_or_else(|| invalid("tick_time", "is required: the lock's due_tick_time"))?;
+        let view = self.apply(&key, move |turn| turn.retry(tick)).await?;
+        Ok(Response::new(pb::RetryTickResponse { lock: Some(reply::lock(&key, &view)) }))
+    }
+
+    async fn pause_lock(
+        &self,
+        request: Request<pb::PauseLockRequest>,
+    ) -> Reply<pb::PauseLockResponse> {
+        let request = request.into_inner();
+        let key = request::key(&request.namespace, &request.name)?;
+        let reason = request::text("reason", &request.reason, TEXT_BYTES)?;
+        let view = self.apply(&key, move |turn| turn.pause(&reason)).await?;
+        Ok(Response::new(pb::PauseLockResponse { lock: Some(reply::lock(&key, &view)) }))
+    }
+
+    async fn resume_lock(
+        &self,
+        request: Request<pb::ResumeLockRequest>,
+    ) -> Reply<pb::ResumeLockResponse> {
+        let request = request.into_inner();
+        let key = request::key(&request.namespace, &request.name)?;
+        let view = self.apply(&key, |turn| turn.resume()).await?;
+        Ok(Response::new(pb::ResumeLockResponse { lock: Some(reply::lock(&key, &view)) }))
+    }
+
+    async fn delete_lock(
+        &self,
+        request: Request<pb::DeleteLockRequest>,
+    ) -> Reply<pb::DeleteLockResponse> {
+        let request = request.into_inner();
+        let key = request::key(&request.namespace, &request.name)?;
+        self.apply(&key, |turn| turn.delete()).await?;
+        Ok(Response::new(pb::DeleteLockResponse {}))
+    }
+}
+
+fn page_token(position: impl ToString) -> String {
+    URL_SAFE_NO_PAD.encode(position.to_string())
+}
+
+fn read_page_token(token: &str) -> Result<Option<String>, Status> {
+    if token.is_empty() {
+        return Ok(None);
+    }
+    let position =
+        URL_SAFE_NO_PAD.decode(token).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    position
+        .filter(|text| !text.contains(char::is_control))
+        .map(Some)
+        .ok_or_else(foreign_page_token)
+}
+
+fn foreign_page_token() -> Status {
+    invalid("page_token", "must be the next_page_token of an earlier reply")
+}

@@ -1,0 +1,163 @@
+//! Turns the rules' replies and the engine's errors into messages and statuses.
+
+use std::time::Duration;
+
+use soloist_proto::v1 as pb;
+use tonic::Status;
+
+use super::request::invalid;
+use crate::{
+    engine::EngineError,
+    key::Key,
+    rules::{Answer, Denial, Grant, LockView, Loss, Outcome, Reason, Refusal, Renewal, Run},
+    time::Time,
+};
+
+impl From<EngineError> for Status {
+    fn from(error: EngineError) -> Self {
+        match error {
+            EngineError::Overloaded { .. } => Self::resource_exhausted(error.to_string()),
+            // Another coordinator may reach the store, or be new enough to read the record.
+            EngineError::Store(_) | EngineError::Unreadable(_) | EngineError::ShuttingDown => {
+                Self::unavailable(error.to_string())
+            }
+        }
+    }
+}
+
+pub(super) fn denied(key: &Key, denial: Denial) -> Status {
+    let (namespace, name) = (key.namespace(), key.name());
+    match denial {
+        Denial::NoSuchLock => {
+            Status::not_found(format!("there is no lock {name:?} in namespace {namespace:?}"))
+        }
+        Denial::Precondition(why) => Status::failed_precondition(format!("lock {name:?} {why}")),
+        Denial::ImpossibleLease(field) => {
+            invalid(field, "cannot be that of a real lease: pass the lease back unchanged")
+        }
+    }
+}
+
+pub(super) fn answer(key: &Key, answer: Answer) -> pb::AcquireResponse {
+    use pb::acquire_response::Result::{Granted, Refused};
+    let result = match answer {
+        Answer::Granted(grant) => Granted(lease(key, grant)),
+        Answer::Refused(refused) => Refused(refusal(key, &refused)),
+    };
+    pb::AcquireResponse { result: Some(result) }
+}
+
+pub(super) fn renewal(key: &Key, renewal: Renewal) -> pb::HeartbeatResponse {
+    use pb::heartbeat_response::Result::{Lost, Renewed};
+    let lost = |reason: pb::loss::Reason, how: &str| {
+        let message = format!("the lease on {:?} {}", key.name(), how.escape_debug());
+        Lost(pb::Loss { reason: reason.into(), message })
+    };
+    let result = match renewal {
+        Renewal::Renewed(grant) => Renewed(lease(key, grant)),
+        Renewal::Lost(Loss::NotHeld) => {
+            lost(pb::loss::Reason::NotHeld, "has expired or was released")
+        }
+        Renewal::Lost(Loss::Revoked { message }) => {
+            lost(pb::loss::Reason::Revoked, &format!("was {message}"))
+        }
+    };
+    pb::HeartbeatResponse { result: Some(result) }
+}
+
+fn lease(key: &Key, grant: Grant) -> pb::Lease {
+    pb::Lease {
+        namespace: key.namespace().to_owned(),
+        name: key.name().to_owned(),
+        id: (*grant.id).to_owned(),
+        fencing_token: grant.token,
+        valid_for: duration(grant.valid_for),
+        grant_time: Some(timestamp(grant.granted_at)),
+        expire_time: Some(timestamp(grant.expires_at)),
+        tick_time: grant.tick.map(timestamp),
+        attempt: grant.attempt,
+        restore: grant.notes,
+    }
+}
+
+fn refusal(key: &Key, refusal: &Refusal) -> pb::Refusal {
+    use pb::refusal::Reason as Wire;
+    let reason = match refusal.reason {
+        Reason::AlreadySucceeded => Wire::AlreadySucceeded,
+        Reason::AttemptsExhausted => Wire::AttemptsExhausted,
+        Reason::TooLate => Wire::TooLate,
+        Reason::TickUnknown => Wire::TickUnknown,
+        Reason::Paused => Wire::Paused,
+        Reason::Recovering => Wire::Recovering,
+        Reason::NotDue => Wire::NotDue,
+        Reason::EarlierTickRunning => Wire::EarlierTickRunning,
+        Reason::Held => Wire::Held,
+        Reason::MinHold => Wire::MinHold,
+    };
+    pb::Refusal {
+        reason: reason.into(),
+        message: refusal.message(key.name()),
+        retry_after: refusal.retry_after.and_then(duration),
+        holder: (*refusal.holder).to_owned(),
+        tick_time: refusal.tick.map(timestamp),
+    }
+}
+
+pub(super) fn lock(key: &Key, view: &LockView) -> pb::Lock {
+    pb::Lock {
+        namespace: key.namespace().to_owned(),
+        name: key.name().to_owned(),
+        holders: view.holders.iter().map(run).collect(),
+        waiters: view.waiters,
+        paused: view.paused.is_some(),
+        pause_reason: view.paused.as_deref().unwrap_or_default().to_owned(),
+        last_run: view.last_run.as_ref().map(run),
+        last_success_time: view.last_success_at.map(timestamp),
+        schedule: (*view.schedule).to_owned(),
+        time_zone: (*view.time_zone).to_owned(),
+        next_tick_time: view.next_tick.map(timestamp),
+        missed_ticks: view.missed_ticks,
+        reopen_time: view.reopens_at.map(timestamp),
+        last_failure: view.last_failure.as_ref().map(run),
+        due_tick_time: view.due_tick.map(timestamp),
+    }
+}
+
+pub(super) fn run(run: &Run) -> pb::Run {
+    let outcome = match run.outcome {
+        None | Some(Outcome::Other(_)) => pb::Outcome::Unspecified,
+        Some(Outcome::Succeeded) => pb::Outcome::Succeeded,
+        Some(Outcome::Failed) => pb::Outcome::Failed,
+        Some(Outcome::TimedOut) => pb::Outcome::TimedOut,
+        Some(Outcome::Cancelled) => pb::Outcome::Cancelled,
+        Some(Outcome::NotStarted) => pb::Outcome::NotStarted,
+        Some(Outcome::Lost) => pb::Outcome::Lost,
+        Some(Outcome::Revoked) => pb::Outcome::Revoked,
+        Some(Outcome::Missed) => pb::Outcome::Missed,
+    };
+    pb::Run {
+        holder: (*run.holder).to_owned(),
+        note: (*run.note).to_owned(),
+        fencing_token: run.token,
+        tick_time: run.tick.map(timestamp),
+        attempt: run.attempt,
+        grant_time: run.granted_at.map(timestamp),
+        expire_time: run.expires_at.map(timestamp),
+        end_time: run.ended_at.map(timestamp),
+        outcome: outcome.into(),
+        message: (*run.message).to_owned(),
+        missed_ticks: run.missed_ticks,
+    }
+}
+
+pub(super) fn timestamp(time: Time) -> prost_types::Timestamp {
+    let micros = time.as_micros();
+    prost_types::Timestamp {
+        seconds: micros.div_euclid(1_000_000),
+        nanos: micros.rem_euclid(1_000_000) as i32 * 1000,
+    }
+}
+
+fn duration(duration: Duration) -> Option<prost_types::Duration> {
+    duration.try_into().ok()
+}

@@ -1,0 +1,229 @@
+//! Turns requests into commands, or names the field and the limit that they break.
+
+use std::{fmt::Display, ops::RangeInclusive, sync::Arc, time::Duration};
+
+use soloist_proto::v1 as pb;
+use soloist_schedule::{Schedule, format_duration};
+use tonic::Status;
+
+use crate::{
+    key::Key,
+    limits::*,
+    rules::{Acquire, Claim, Heartbeat, LeaseCopy, Outcome, Release, Text, TickRequest},
+    time::Time,
+};
+
+const TTL: RangeInclusive<Duration> = MIN_TTL..=MAX_TTL;
+const ANY_DURATION: RangeInclusive<Duration> = Duration::ZERO..=MAX_DURATION;
+
+pub(super) fn invalid(field: &str, problem: impl Display) -> Status {
+    Status::invalid_argument(format!("{field} {problem}"))
+}
+
+pub(super) fn acquire(request: pb::AcquireRequest) -> Result<(Key, Acquire, Duration), Status> {
+    let key = key(&request.namespace, &request.name)?;
+    let acquire = Acquire {
+        lease_id: new_lease_id(),
+        request_id: text("request_id", &request.request_id, LABEL_BYTES)?,
+        holder: text("holder", &request.holder, LABEL_BYTES)?,
+        note: text("note", &request.note, TEXT_BYTES)?,
+        ttl: duration("ttl", request.ttl, TTL)?.unwrap_or(DEFAULT_TTL),
+        min_hold: duration("min_hold", request.min_hold, ANY_DURATION)?.unwrap_or_default(),
+        max_hold: duration("max_hold", request.max_hold, MIN_TTL..=MAX_DURATION)?,
+        max_holders: count("max_holders", request.max_holders)?,
+        keep_history: request.keep_history,
+        tick: request.tick.map(tick).transpose()?,
+    };
+    if acquire.tick.is_some() && acquire.max_holders != 1 {
+        return Err(invalid("max_holders", "must be 1 with a tick"));
+    }
+    Ok((key, acquire, duration("wait", request.wait, ANY_DURATION)?.unwrap_or_default()))
+}
+
+fn new_lease_id() -> Text {
+    format!("{:032x}", rand::random::<u128>()).into()
+}
+
+fn tick(tick: pb::Tick) -> Result<TickRequest, Status> {
+    let expression = text("tick.schedule", tick.schedule.trim(), LABEL_BYTES)?;
+    let time_zone = text("tick.time_zone", tick.time_zone.trim(), LABEL_BYTES)?;
+    let time = timestamp("tick.time", tick.time)?;
+    let schedule = match &*expression {
+        "" if time.is_none() => return Err(invalid("tick", "needs a schedule, a time, or both")),
+        "" => None,
+        _ => Some(Schedule::parse(&expression, &time_zone).map_err(|error| {
+            let field = if error.is_time_zone() { "tick.time_zone" } else { "tick.schedule" };
+            invalid(field, format_args!("is not valid: {error}"))
+        })?),
+    };
+    if let (Some(schedule), Some(time)) = (&schedule, time)
+        && !schedule.contains(time.timestamp())
+    {
+        return Err(invalid(
+            "tick.time",
+            format_args!("{time} is not on the schedule {expression:?}"),
+        ));
+    }
+    Ok(TickRequest {
+        time_zone: if schedule.is_some() { time_zone } else { Text::default() },
+        schedule: schedule.map(Arc::new),
+        expression,
+        time,
+        catch_up: duration("tick.catch_up", tick.catch_up, ANY_DURATION)?,
+        max_attempts: count("tick.max_attempts", tick.max_attempts)?,
+        retry_delay: duration("tick.retry_delay", tick.retry_delay, ANY_DURATION)?
+            .unwrap_or(DEFAULT_RETRY_DELAY),
+    })
+}
+
+pub(super) fn heartbeat(request: pb::HeartbeatRequest) -> Result<(Key, Heartbeat), Status> {
+    let (key, lease) = claim(request.lease)?;
+    Ok((key, Heartbeat { lease, ttl: duration("ttl", request.ttl, TTL)? }))
+}
+
+pub(super) fn release(request: pb::ReleaseRequest) -> Result<(Key, Release), Status> {
+    let outcome = match request.outcome() {
+        pb::Outcome::Succeeded => Outcome::Succeeded,
+        pb::Outcome::Failed => Outcome::Failed,
+        pb::Outcome::TimedOut => Outcome::TimedOut,
+        pb::Outcome::Cancelled => Outcome::Cancelled,
+        pb::Outcome::NotStarted => Outcome::NotStarted,
+        pb::Outcome::Unspecified
+        | pb::Outcome::Lost
+        | pb::Outcome::Revoked
+        | pb::Outcome::Missed => {
+            let allowed = "SUCCEEDED, FAILED, TIMED_OUT, CANCELLED or NOT_STARTED";
+            return Err(invalid("outcome", format_args!("must be {allowed}")));
+        }
+    };
+    let (key, lease) = claim(request.lease)?;
+    let message = shared(&request.message[..request.message.floor_char_boundary(TEXT_BYTES)]);
+    let keep_for = duration("keep_for", request.keep_for, ANY_DURATION)?.unwrap_or_default();
+    Ok((key, Release { lease, outcome, message, keep_for }))
+}
+
+fn claim(lease: Option<pb::Lease>) -> Result<(Key, Claim), Status> {
+    let lease = lease.ok_or_else(|| invalid("lease", "is required"))?;
+    let key = named_key(["lease.namespace", "lease.name"], &lease.namespace, &lease.name)?;
+    if lease.id.is_empty() {
+        return Err(invalid("lease.id", "is required"));
+    }
+    let id = text("lease.id", &lease.id, LABEL_BYTES)?;
+    at_most("lease.restore", lease.restore.len(), RESTORE_BYTES)?;
+    let tick = timestamp("lease.tick_time", lease.tick_time)?;
+    let granted_at = timestamp("lease.grant_time", lease.grant_time)?;
+    let expires_at = timestamp("lease.expire_time", lease.expire_time)?;
+    let times = granted_at.zip(expires_at).filter(|_| !lease.restore.is_empty());
+    let copy = times.map(|(granted_at, expires_at)| LeaseCopy {
+        token: lease.fencing_token,
+        granted_at,
+        expires_at,
+        tick,
+        attempt: lease.attempt,
+        notes: lease.restore,
+    });
+    Ok((key, Claim { id, copy }))
+}
+
+pub(super) fn key(namespace: &str, name: &str) -> Result<Key, Status> {
+    named_key(["namespace", "name"], namespace, name)
+}
+
+fn named_key(fields: [&str; 2], namespace: &str, name: &str) -> Result<Key, Status> {
+    check_namespace(fields[0], namespace)?;
+    if name.is_empty() {
+        return Err(invalid(fields[1], format_args!("is required: 1 to {NAME_BYTES} bytes")));
+    }
+    check_name(fields[1], name)?;
+    Ok(Key::new(if namespace.is_empty() { DEFAULT_NAMESPACE } else { namespace }, name))
+}
+
+pub(super) fn check_namespace(field: &str, namespace: &str) -> Result<(), Status> {
+    at_most(field, namespace.len(), NAMESPACE_BYTES)?;
+    match namespace.chars().find(|&c| !c.is_ascii_alphanumeric() && !matches!(c, '.' | '_' | '-')) {
+        Some(c) => {
+            Err(invalid(field, format_args!("may hold only A-Z a-z 0-9 . _ - and not {c:?}")))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(super) fn check_name(field: &str, name: &str) -> Result<(), Status> {
+    at_most(field, name.len(), NAME_BYTES)?;
+    match name.chars().find(|c| c.is_control()) {
+        Some(c) => {
+            Err(invalid(field, format_args!("may hold no control characters, and has {c:?}")))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(super) fn text(field: &str, text: &str, max_bytes: usize) -> Result<Text, Status> {
+    at_most(field, text.len(), max_bytes)?;
+    Ok(shared(text))
+}
+
+/// The default needs no allocation, and most optional texts are empty.
+fn shared(text: &str) -> Text {
+    if text.is_empty() { Text::default() } else { text.into() }
+}
+
+fn at_most(field: &str, bytes: usize, max_bytes: usize) -> Result<(), Status> {
+    if bytes > max_bytes {
+        return Err(invalid(
+            field,
+            format_args!("must be at most {max_bytes} bytes, and is {bytes}"),
+        ));
+    }
+    Ok(())
+}
+
+/// Unset means 1.
+fn count(field: &str, count: u32) -> Result<u32, Status> {
+    if count > COUNT {
+        return Err(invalid(field, format_args!("must be at most {COUNT}, and is {count}")));
+    }
+    Ok(count.max(1))
+}
+
+pub(super) fn page_size(size: i32) -> Result<usize, Status> {
+    match usize::try_from(size) {
+        Ok(0) => Ok(DEFAULT_PAGE_SIZE),
+        Ok(size) if size <= COUNT as usize => Ok(size),
+        _ => Err(invalid("page_size", format_args!("must be from 0 to {COUNT}, and is {size}"))),
+    }
+}
+
+fn duration(
+    field: &str,
+    value: Option<prost_types::Duration>,
+    range: RangeInclusive<Duration>,
+) -> Result<Option<Duration>, Status> {
+    let Some(prost_types::Duration { seconds, nanos }) = value else { return Ok(None) };
+    let nanos = u32::try_from(nanos).ok().filter(|&nanos| nanos < 1_000_000_000);
+    match u64::try_from(seconds)
+        .ok()
+        .zip(nanos)
+        .map(|(seconds, nanos)| Duration::new(seconds, nanos))
+    {
+        Some(duration) if range.contains(&duration) => Ok(Some(duration)),
+        _ => {
+            let [least, most] = [range.start(), range.end()].map(|limit| match *limit {
+                MAX_TTL => "24h".to_owned(),
+                limit => format_duration(limit),
+            });
+            Err(invalid(field, format_args!("must be from {least} to {most}")))
+        }
+    }
+}
+
+pub(super) fn timestamp(
+    field: &str,
+    value: Option<prost_types::Timestamp>,
+) -> Result<Option<Time>, Status> {
+    let Some(prost_types::Timestamp { seconds, nanos }) = value else { return Ok(None) };
+    match jiff::Timestamp::new(seconds, nanos) {
+        Ok(timestamp) if seconds >= 0 && nanos >= 0 => Ok(Some(Time::from_timestamp(timestamp))),
+        _ => Err(invalid(field, "must be a time from the year 1970 to 9999")),
+    }
+}

@@ -1,0 +1,159 @@
+//! Who gets a lease.
+
+use std::time::Duration;
+
+use super::{
+    Position, Reason, Refusal, Text, TickRequest, Turn,
+    record::{Lease, Place},
+};
+use crate::time::{Time, micros};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Acquire {
+    /// The id that the lease will have. It is chosen once per call, so the call can be reapplied.
+    pub(crate) lease_id: Text,
+    pub(crate) request_id: Text,
+    pub(crate) holder: Text,
+    pub(crate) note: Text,
+    pub(crate) ttl: Duration,
+    pub(crate) min_hold: Duration,
+    pub(crate) max_hold: Option<Duration>,
+    pub(crate) max_holders: u32,
+    pub(crate) keep_history: bool,
+    pub(crate) tick: Option<TickRequest>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Answer {
+    Granted(Grant),
+    Refused(Refusal),
+}
+
+/// A lease as its holder sees it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Grant {
+    pub(crate) id: Text,
+    pub(crate) token: i64,
+    pub(crate) valid_for: Duration,
+    pub(crate) granted_at: Time,
+    pub(crate) expires_at: Time,
+    pub(crate) tick: Option<Time>,
+    pub(crate) attempt: u32,
+    /// The rest of what it takes to restore the lease.
+    pub(crate) notes: Vec<u8>,
+}
+
+impl Turn<'_> {
+    pub(crate) fn acquire(&mut self, request: &Acquire, position: Position) -> Answer {
+        if let Some(index) = self.earlier_grant(request) {
+            return Answer::Granted(self.grant_of(index));
+        }
+        let Some(tick_request) = &request.tick else {
+            let refusal = self.closed().or_else(|| self.full(request, Some(position)));
+            return refusal.map_or_else(|| self.grant(request, None), Answer::Refused);
+        };
+
+        let tick = self.choose_tick(tick_request);
+        let refusal = (self.tick_is_over(tick_request, tick))
+            .or_else(|| self.closed())
+            .or_else(|| self.tick_must_wait(tick_request, tick))
+            .or_else(|| self.full(request, None));
+        match refusal {
+            Some(refusal) => Answer::Refused(self.refuse_tick(tick_request, tick, refusal)),
+            None => self.grant(request, Some((tick_request, tick))),
+        }
+    }
+
+    /// The lease that this call, or an earlier one with its request id, was granted.
+    fn earlier_grant(&mut self, request: &Acquire) -> Option<usize> {
+        let index = self.record.leases.iter().position(|lease| {
+            let repeated = !request.request_id.is_empty() && lease.request_id == request.request_id;
+            (repeated || lease.id == request.lease_id)
+                && lease.revoked.is_none()
+                && !self.now.has_passed(lease.expires_at)
+        })?;
+        let lease = &mut self.record.leases[index];
+        lease.claimed |= lease.id != request.lease_id;
+        Some(index)
+    }
+
+    fn closed(&self) -> Option<Refusal> {
+        if let Some(reason) = &self.record.paused {
+            return Some(Refusal { detail: reason.clone(), ..self.refusal(Reason::Paused, None) });
+        }
+        let until = self.now.recovering_until()?;
+        Some(self.refusal(Reason::Recovering, Some(until)))
+    }
+
+    /// `position` is `None` for a request that ignores the queue.
+    fn full(&self, request: &Acquire, position: Option<Position>) -> Option<Refusal> {
+        let (leases, places) = (&self.record.leases, &self.record.places);
+        let tolerated = |limit: u32, occupants: usize| occupants < limit as usize;
+
+        let limit =
+            leases.iter().map(|lease| lease.max_holders).fold(request.max_holders, u32::min);
+        if !tolerated(limit, leases.len()) {
+            let expiry = leases.iter().map(|lease| lease.expires_at).min();
+            return Some(self.refusal(Reason::Held, expiry));
+        }
+        let limit = places.iter().map(|place| place.max_holders).fold(limit, u32::min);
+        let kept: Option<&Place> = (places.iter().min_by_key(|place| place.until))
+            .filter(|_| !tolerated(limit, leases.len() + places.len()));
+
+        if let Some(lapse) = position.and_then(|position| self.earlier_ticket(position)) {
+            let refusal = self.refusal(Reason::Held, Some(kept.map_or(lapse, |kept| kept.until)));
+            return Some(Refusal { behind_waiter: true, ..refusal });
+        }
+        let kept = kept?;
+        Some(Refusal {
+            holder: kept.holder.clone(),
+            ..self.refusal(Reason::MinHold, Some(kept.until))
+        })
+    }
+
+    fn grant(&mut self, request: &Acquire, tick: Option<(&TickRequest, Time)>) -> Answer {
+        let now = self.now.latest;
+        let max_hold_until = request.max_hold.map(|max_hold| now + max_hold);
+        let min_hold_from = tick.map_or(now, |(_, tick)| tick);
+        let mut lease = Lease {
+            id: request.lease_id.clone(),
+            token: self.now.token_time().as_micros().max(self.record.token.saturating_add(1)),
+            holder: request.holder.clone(),
+            note: request.note.clone(),
+            request_id: request.request_id.clone(),
+            granted_at: now,
+            ttl: micros(request.ttl),
+            max_holders: request.max_holders,
+            min_hold_until: (!request.min_hold.is_zero()).then(|| min_hold_from + request.min_hold),
+            max_hold_until,
+            keep_history: request.keep_history || tick.is_some(),
+            attempt: 1,
+            ..Lease::default()
+        };
+        lease.renew(now);
+        if let Some((tick_request, tick)) = tick {
+            self.start_attempt(tick_request, tick, &mut lease);
+        }
+        self.record.token = lease.token;
+        self.record.used_at = Some(now);
+        // Most locks have one holder, and a coordinator keeps many thousands of records.
+        self.record.leases.reserve_exact(1);
+        self.record.leases.push(lease);
+        Answer::Granted(self.grant_of(self.record.leases.len() - 1))
+    }
+
+    pub(super) fn grant_of(&self, index: usize) -> Grant {
+        let lease = &self.record.leases[index];
+        let valid_for = lease.expires_at.since(self.now.latest);
+        Grant {
+            id: lease.id.clone(),
+            token: lease.token,
+            valid_for,
+            granted_at: lease.granted_at,
+            expires_at: lease.expires_at,
+            tick: lease.tick,
+            attempt: lease.attempt,
+            notes: self.restore_notes(lease, valid_for),
+        }
+    }
+}

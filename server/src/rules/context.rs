@@ -1,0 +1,94 @@
+//! What the rules know of the time, and of the store's mishaps.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    limits::{CLOCK_STEP, PROBE_INTERVAL, SWAP_DEADLINE},
+    time::Time,
+};
+
+/// The moment of a turn. The store's clock lies between the two bounds: expiry is judged by the
+/// earliest and set from the latest, so doubt always makes a lease last longer.
+#[derive(Clone, Debug)]
+pub(crate) struct Context {
+    pub(crate) earliest: Time,
+    pub(crate) latest: Time,
+    /// When the store was last found to have forgotten writes.
+    pub(crate) last_loss: Option<Time>,
+    pub(crate) last_step: Option<Step>,
+    pub(crate) recovery_grace: Duration,
+    pub(crate) retention: Duration,
+}
+
+/// A jump of the store's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Step {
+    /// The old clock at its last reading.
+    pub(crate) before: Time,
+    /// The new clock when the jump was noticed.
+    pub(crate) noticed_at: Time,
+    /// In microseconds; negative for a jump back.
+    pub(crate) shift: i64,
+    /// No token given out before `noticed_at` is above this.
+    pub(crate) token_floor: Time,
+}
+
+impl Step {
+    pub(crate) fn new(before: Time, noticed_at: Time, shift: i64, previous: Option<Self>) -> Self {
+        // Another coordinator may go on by the old clock until its next reading.
+        let old_clock = noticed_at.shifted(-shift) + SWAP_DEADLINE;
+        let carried = previous.map(|step| step.token_floor_at(old_clock));
+        let reached = if shift < 0 { Some(old_clock) } else { None };
+        let token_floor = reached.max(carried).unwrap_or(before);
+        Self { before, noticed_at, shift, token_floor }
+    }
+
+    /// Whether `time` was read off the clock before it jumped ahead.
+    pub(super) fn jumped_ahead_after(&self, time: Time) -> bool {
+        let new_clock_from = self.before.shifted(self.shift) - CLOCK_STEP / 2;
+        // A coordinator that was suspended sees a jump too, while others wrote all through it.
+        let old_clock_until = self.noticed_at.shifted(-self.shift) + PROBE_INTERVAL * 2;
+        self.shift > 0 && time < new_clock_from.min(old_clock_until)
+    }
+
+    /// The floor rises at half speed, so tokens keep rising and the clock overtakes it in the end.
+    fn token_floor_at(&self, now: Time) -> Time {
+        self.token_floor + now.since(self.noticed_at) / 2
+    }
+}
+
+impl Context {
+    /// When the grace after a loss or a step ends, if it is running.
+    pub(crate) fn recovering_until(&self) -> Option<Time> {
+        let starts = self.last_loss.into_iter().chain(self.last_step.map(|step| step.noticed_at));
+        // One that lies well ahead was dated before a jump back, which has a grace of its own.
+        let start = starts.filter(|&start| start - self.recovery_grace <= self.latest).max()?;
+        Some(start + self.recovery_grace).filter(|&end| self.earliest < end)
+    }
+
+    pub(crate) fn recovering(&self) -> bool {
+        self.recovering_until().is_some()
+    }
+
+    /// How long a cut-off primary may go on serving, and how far primaries' clocks may differ.
+    pub(super) fn failover_slack(&self) -> Duration {
+        self.recovery_grace / 3
+    }
+
+    /// Whether the store may have forgotten an attempt at `tick`.
+    pub(super) fn may_have_lost(&self, tick: Time) -> bool {
+        self.last_loss.is_some_and(|loss| tick <= loss + self.failover_slack())
+    }
+
+    /// The least that a new token may be, whatever the record says.
+    pub(super) fn token_time(&self) -> Time {
+        let floor = self.last_step.map(|step| step.token_floor_at(self.earliest));
+        self.earliest.max(floor.unwrap_or_default())
+    }
+
+    pub(super) fn has_passed(&self, time: Time) -> bool {
+        time <= self.earliest
+    }
+}

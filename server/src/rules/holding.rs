@@ -1,0 +1,161 @@
+//! How a lease is renewed, and how it ends.
+
+use std::time::Duration;
+
+use super::{
+    Claim, Denial, Grant, Outcome, Run, Text, Turn,
+    record::{Lease, Place, Tombstone, revoked_message},
+};
+use crate::time::{Time, micros};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Heartbeat {
+    pub(crate) lease: Claim,
+    pub(crate) ttl: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Renewal {
+    Renewed(Grant),
+    Lost(Loss),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Loss {
+    NotHeld,
+    Revoked { message: Text },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Release {
+    pub(crate) lease: Claim,
+    pub(crate) outcome: Outcome,
+    pub(crate) message: Text,
+    pub(crate) keep_for: Duration,
+}
+
+pub(super) struct Ending {
+    outcome: Outcome,
+    message: Text,
+    at: Time,
+    keep_until: Option<Time>,
+    /// By a forced revoke: `min_hold` is waived, and the holder has yet to hear of it.
+    pub(super) forced: bool,
+}
+
+impl Ending {
+    pub(super) fn new(outcome: Outcome, message: Text, at: Time) -> Self {
+        Self { outcome, message, at, keep_until: None, forced: false }
+    }
+}
+
+impl Lease {
+    /// Extends the lease to a ttl from `now`, up to its `max_hold`, and never shortens it.
+    pub(super) fn renew(&mut self, now: Time) {
+        let wanted = now.shifted(self.ttl);
+        let allowed = self.max_hold_until.map_or(wanted, |cap| cap.min(wanted));
+        self.expires_at = self.expires_at.max(allowed);
+    }
+}
+
+impl Turn<'_> {
+    pub(crate) fn heartbeat(&mut self, heartbeat: &Heartbeat) -> Result<Renewal, Denial> {
+        let live = self.live_lease(&heartbeat.lease)?;
+        if let Some(reason) = self.revoked_reason(&heartbeat.lease.id) {
+            return Ok(Renewal::Lost(Loss::Revoked { message: revoked_message(reason) }));
+        }
+        let Some(index) = live else {
+            return Ok(Renewal::Lost(Loss::NotHeld));
+        };
+        let lease = &mut self.record.leases[index];
+        lease.ttl = heartbeat.ttl.map_or(lease.ttl, micros);
+        lease.claimed = true;
+        lease.renew(self.now.latest);
+        Ok(Renewal::Renewed(self.grant_of(index)))
+    }
+
+    /// Returns whether the lease was still live.
+    pub(crate) fn release(&mut self, release: &Release) -> Result<bool, Denial> {
+        let id = &release.lease.id;
+        let Some(index) = self.live_lease(&release.lease)? else {
+            // Only during a recovery does the record still list a lease that is not live.
+            if let Some(index) = self.index_of(id) {
+                self.expire(index);
+            }
+            if release.outcome == Outcome::Succeeded {
+                self.count_late_success(id);
+            }
+            return Ok(false);
+        };
+        let now = self.now.latest;
+        let mut ending = Ending::new(release.outcome.clone(), release.message.clone(), now);
+        ending.keep_until = (!release.keep_for.is_zero()).then(|| now + release.keep_for);
+        self.end_lease(index, ending);
+        Ok(true)
+    }
+
+    /// Undoes a grant that never reached its caller, unless somebody may be running under it.
+    pub(crate) fn give_back(&mut self, id: &str) {
+        if let Some(index) = self.index_of(id)
+            && !self.record.leases[index].claimed
+        {
+            self.record.leases[index].keep_history = false;
+            self.end_lease(index, Ending::new(Outcome::NotStarted, "".into(), self.now.latest));
+        }
+    }
+
+    pub(super) fn index_of(&self, id: &str) -> Option<usize> {
+        self.record.leases.iter().position(|lease| *lease.id == *id)
+    }
+
+    fn revoked_reason(&self, id: &str) -> Option<&Text> {
+        match self.index_of(id) {
+            Some(index) => self.record.leases[index].revoked.as_ref(),
+            None => self.tombstone(id)?.revoked.as_ref(),
+        }
+    }
+
+    pub(super) fn tombstone(&self, id: &str) -> Option<&Tombstone> {
+        self.record.tombstones.iter().find(|tombstone| *tombstone.id == *id)
+    }
+
+    /// The one way for a lease to leave the record.
+    pub(super) fn end_lease(&mut self, index: usize, ending: Ending) -> Run {
+        let lease = self.record.leases.remove(index);
+        let mut run = Run { ended_at: Some(ending.at), ..lease.as_run() };
+        // A job that finished before it heard of a revoke has still done its work.
+        if lease.revoked.is_some() && ending.outcome != Outcome::Succeeded {
+            run.outcome = Some(Outcome::Revoked);
+        } else {
+            run.outcome = Some(ending.outcome.clone());
+            run.message = ending.message;
+        }
+
+        let waived = ending.forced || ending.outcome == Outcome::NotStarted;
+        let kept_until = lease.min_hold_until.filter(|_| !waived).max(ending.keep_until);
+        if let Some(until) = kept_until.filter(|&until| !self.now.has_passed(until)) {
+            self.record.places.push(Place {
+                token: lease.token,
+                holder: lease.holder.clone(),
+                max_holders: lease.max_holders,
+                until,
+                ..Place::default()
+            });
+        }
+        let restorable = self.record.restorable_above.is_some_and(|token| lease.token > token);
+        if ending.forced || restorable {
+            self.record.tombstones.push(Tombstone {
+                id: lease.id.clone(),
+                until: lease.expires_at.max(self.now.recovering_until().unwrap_or_default()),
+                revoked: lease.revoked.clone(),
+                ..Tombstone::default()
+            });
+        }
+        self.record.used_at = self.record.used_at.max(kept_until).max(Some(ending.at));
+        self.end_attempt(&lease, &ending.outcome, ending.at);
+        if lease.keep_history {
+            self.append_history(run.clone());
+        }
+        run
+    }
+}

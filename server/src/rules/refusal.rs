@@ -1,0 +1,131 @@
+//! Why a caller may not run, and how that reads in a log.
+
+use std::{fmt::Write, time::Duration};
+
+use soloist_schedule::format_duration;
+
+use super::{Text, Turn};
+use crate::{limits::EARLY_CALL, time::Time};
+
+/// Where several apply, the first is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reason {
+    AlreadySucceeded,
+    AttemptsExhausted,
+    TooLate,
+    TickUnknown,
+    Paused,
+    Recovering,
+    NotDue,
+    EarlierTickRunning,
+    Held,
+    MinHold,
+}
+
+impl Reason {
+    /// Whether waiting for this tick is pointless.
+    pub(crate) fn is_final(self) -> bool {
+        self <= Self::TickUnknown
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Refusal {
+    pub(crate) reason: Reason,
+    /// The current or last holder.
+    pub(crate) holder: Text,
+    pub(crate) tick: Option<Time>,
+    /// When the same request is next worth making.
+    pub(crate) retry_after: Option<Duration>,
+    /// When the reason passes by itself, if it does.
+    pub(crate) passes_in: Option<Duration>,
+    /// The request came before its tick, by little enough to be held until then.
+    pub(crate) early_by: Option<Duration>,
+    pub(super) behind_waiter: bool,
+    pub(super) detail: Text,
+}
+
+impl Turn<'_> {
+    pub(super) fn refusal(&self, reason: Reason, passes_at: Option<Time>) -> Refusal {
+        let record = &self.record;
+        let holder = (record.leases.first().map(|lease| &lease.holder))
+            .or_else(|| Some(&record.job.as_ref()?.tick.as_ref()?.holder))
+            .or_else(|| Some(&record.places.last()?.holder))
+            .or_else(|| Some(&record.history.as_ref()?.last_run.as_ref()?.holder));
+        let passes_in = passes_at.map(|time| time.since(self.now.earliest));
+        Refusal {
+            reason,
+            holder: holder.cloned().unwrap_or_default(),
+            tick: None,
+            retry_after: passes_in,
+            passes_in,
+            early_by: None,
+            behind_waiter: false,
+            detail: Text::default(),
+        }
+    }
+
+    pub(super) fn early_call(&self, tick: Time) -> Refusal {
+        let refusal = self.refusal(Reason::NotDue, Some(tick));
+        Refusal { early_by: refusal.passes_in.filter(|&early| early <= EARLY_CALL), ..refusal }
+    }
+}
+
+impl Refusal {
+    /// One sentence, with callers' text escaped.
+    pub(crate) fn message(&self, name: &str) -> String {
+        let holder = match &*self.holder {
+            "" => "an unnamed holder".escape_debug(),
+            holder => holder.escape_debug(),
+        };
+        let wait = || rounded(self.passes_in.unwrap_or_default());
+        let detail = &self.detail;
+        let tick = self.tick.unwrap_or_default();
+
+        let mut text = String::with_capacity(96);
+        let _ = match self.reason {
+            Reason::AlreadySucceeded => {
+                write!(text, "tick {tick} of {name:?} has already succeeded, on {holder}")
+            }
+            Reason::AttemptsExhausted => {
+                write!(text, "tick {tick} of {name:?} has no attempts left: {detail}")
+            }
+            Reason::TooLate => write!(text, "it is too late for tick {tick} of {name:?}: {detail}"),
+            Reason::TickUnknown => write!(
+                text,
+                "the store lost data around tick {tick} of {name:?}, so nobody knows whether it \
+                 ran; if it did not, `soloist retry` allows it"
+            ),
+            Reason::Paused if detail.is_empty() => write!(text, "lock {name:?} is paused"),
+            Reason::Paused => write!(text, "lock {name:?} is paused: {}", detail.escape_debug()),
+            Reason::Recovering => write!(
+                text,
+                "the store lost data or its clock jumped, so lock {name:?} stays closed for {} \
+                 while holders restore their leases",
+                wait()
+            ),
+            Reason::NotDue => write!(text, "{detail}tick {tick} of {name:?} is due in {}", wait()),
+            Reason::EarlierTickRunning => {
+                write!(text, "{holder} is still running the earlier tick {detail} of {name:?}")
+            }
+            Reason::Held if self.behind_waiter => {
+                write!(text, "lock {name:?} is promised to a caller that queued earlier")
+            }
+            Reason::Held => {
+                write!(text, "lock {name:?} is held by {holder} (expires in {})", wait())
+            }
+            Reason::MinHold => {
+                write!(text, "lock {name:?} stays closed for {} after its use by {holder}", wait())
+            }
+        };
+        text
+    }
+}
+
+/// To the second, or to the millisecond below that.
+pub(super) fn rounded(duration: Duration) -> String {
+    format_duration(match duration.as_secs() {
+        0 => Duration::from_millis(duration.subsec_millis().max(1).into()),
+        seconds => Duration::from_secs(seconds + u64::from(duration.subsec_millis() >= 500)),
+    })
+}

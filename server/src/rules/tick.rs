@@ -1,0 +1,268 @@
+//! Once per tick: which occurrence a call is for, and whether it may be attempted.
+
+use std::{sync::Arc, time::Duration};
+
+use soloist_schedule::Schedule;
+
+use super::{
+    Outcome, Reason, Refusal, Run, Text, Turn,
+    record::{EndedAttempt, Job, Lease, Retry, TickState},
+    refusal::rounded,
+};
+use crate::{
+    limits::{EARLY_CALL, MAX_DURATION, MIN_CATCH_UP},
+    time::Time,
+};
+
+/// At least one of `schedule` and `time` is set.
+#[derive(Clone, Debug)]
+pub(crate) struct TickRequest {
+    pub(crate) schedule: Option<Arc<Schedule>>,
+    /// The schedule and its zone as the caller wrote them.
+    pub(crate) expression: Text,
+    pub(crate) time_zone: Text,
+    pub(crate) time: Option<Time>,
+    pub(crate) catch_up: Option<Duration>,
+    pub(crate) max_attempts: u32,
+    pub(crate) retry_delay: Duration,
+}
+
+pub(super) fn tick_after(schedule: &Schedule, time: Time) -> Option<Time> {
+    schedule.next_after(time.timestamp()).map(Time::from_timestamp)
+}
+
+pub(super) fn tick_at_or_before(schedule: &Schedule, time: Time) -> Option<Time> {
+    schedule.latest_at(time.timestamp()).map(Time::from_timestamp)
+}
+
+impl TickState {
+    /// When the backoff after the last attempt is over.
+    fn next_attempt_at(&self, retry_delay: Duration) -> Option<Time> {
+        let doublings = self.attempts.checked_sub(1)?;
+        let pause = retry_delay.saturating_mul(2u32.saturating_pow(doublings)).min(MAX_DURATION);
+        Some(self.last_ended_at? + pause)
+    }
+
+    fn has_attempts_left(&self, request: &TickRequest) -> bool {
+        !self.closed && self.attempts < request.max_attempts
+    }
+}
+
+impl Turn<'_> {
+    pub(super) fn choose_tick(&self, request: &TickRequest) -> Time {
+        let now = self.now.earliest;
+        let (None, Some(schedule)) = (request.time, &request.schedule) else {
+            return request.time.unwrap_or(now);
+        };
+        match (tick_at_or_before(schedule, now), tick_after(schedule, now)) {
+            (Some(latest), Some(next)) => {
+                let early_by = next.since(now);
+                let is_for_next = early_by <= EARLY_CALL
+                    && early_by < now.since(latest)
+                    && !self.retry_falls_due(request, latest, next);
+                if is_for_next { next } else { latest }
+            }
+            (latest, next) => latest.or(next).unwrap_or(now),
+        }
+    }
+
+    fn retry_falls_due(&self, request: &TickRequest, tick: Time, before: Time) -> bool {
+        let by_backoff = self.state_of(tick).is_some_and(|state| {
+            !state.succeeded
+                && state.has_attempts_left(request)
+                && state.next_attempt_at(request.retry_delay).is_some_and(|due| due < before)
+        });
+        self.has_retry(tick) || (by_backoff && !self.is_running(tick))
+    }
+
+    /// The refusals that are final for `tick`.
+    pub(super) fn tick_is_over(&self, request: &TickRequest, tick: Time) -> Option<Refusal> {
+        let refuse = |reason, detail: String| {
+            Some(Refusal { detail: detail.into(), ..self.refusal(reason, None) })
+        };
+        if let Some(later) = self.latest_granted().filter(|state| state.time > tick) {
+            return refuse(Reason::TooLate, format!("the later tick {} was granted", later.time));
+        }
+        let state = self.state_of(tick);
+        if state.is_some_and(|state| state.succeeded) {
+            return Some(self.refusal(Reason::AlreadySucceeded, None));
+        }
+        if self.has_retry(tick) || self.is_running(tick) {
+            return None;
+        }
+        if let Some(state) = state.filter(|state| !state.has_attempts_left(request)) {
+            let detail = match state.attempts {
+                _ if state.closed => "only an operator can allow another".to_owned(),
+                1 => "its one attempt did not succeed".to_owned(),
+                attempts => format!("none of its {attempts} attempts succeeded"),
+            };
+            return refuse(Reason::AttemptsExhausted, detail);
+        }
+        let late_by = self.now.earliest.since(tick);
+        if state.is_none_or(|state| state.attempts == 0)
+            && let Some(catch_up) = request.catch_up
+            && late_by > catch_up.max(MIN_CATCH_UP)
+        {
+            let (late_by, catch_up) =
+                (rounded(late_by), soloist_schedule::format_duration(catch_up));
+            return refuse(Reason::TooLate, format!("{late_by} ago, and catch_up is {catch_up}"));
+        }
+        let vouched = state.is_some_and(|state| state.vouched_after == self.now.last_loss);
+        // Until the grace ends, a holder may still show how the tick stands.
+        (self.now.may_have_lost(tick) && !vouched)
+            .then(|| self.refusal(Reason::TickUnknown, self.now.recovering_until()))
+    }
+
+    /// The refusals of `tick` that time will lift.
+    pub(super) fn tick_must_wait(&self, request: &TickRequest, tick: Time) -> Option<Refusal> {
+        if !self.now.has_passed(tick) {
+            return Some(self.early_call(tick));
+        }
+        if !self.has_retry(tick)
+            && !self.is_running(tick)
+            && let Some(state) = self.state_of(tick)
+            && let Some(due) = state.next_attempt_at(request.retry_delay)
+            && !self.now.has_passed(due)
+        {
+            let detail = format!("attempt {} at ", state.attempts + 1).into();
+            return Some(Refusal { detail, ..self.refusal(Reason::NotDue, Some(due)) });
+        }
+        let (lease, earlier) = (self.record.leases.iter())
+            .find_map(|lease| Some((lease, lease.tick.filter(|&earlier| earlier < tick)?)))?;
+        let refusal = self.refusal(Reason::EarlierTickRunning, Some(lease.expires_at));
+        Some(Refusal { detail: earlier.to_string().into(), ..refusal })
+    }
+
+    /// Completes a refusal of `tick`, and notes what it shows of the job.
+    pub(super) fn refuse_tick(
+        &mut self,
+        request: &TickRequest,
+        tick: Time,
+        refusal: Refusal,
+    ) -> Refusal {
+        self.note_refused_tick(request, tick, refusal.reason);
+        let now = self.now.earliest;
+        let after = if refusal.reason.is_final() { now.max(tick) } else { now };
+        let next_tick = request.schedule.as_ref().and_then(|schedule| tick_after(schedule, after));
+        let retry_after =
+            next_tick.map(|next| next.since(now)).into_iter().chain(refusal.passes_in);
+        Refusal { tick: Some(tick), retry_after: retry_after.min(), ..refusal }
+    }
+
+    /// Counts the attempt that `lease` is about to be granted for.
+    pub(super) fn start_attempt(&mut self, request: &TickRequest, tick: Time, lease: &mut Lease) {
+        let by_retry = self.has_retry(tick);
+        let in_doubt = self.now.may_have_lost(tick);
+        let last_loss = self.now.last_loss;
+        let state = self.enter_tick(tick, &request.expression, &request.time_zone);
+        state.attempts += 1;
+        state.holder = lease.holder.clone();
+        // Nobody knows how many attempts came before, so the operator's is the only one.
+        state.closed |= in_doubt && state.vouched_after != last_loss;
+        (lease.tick, lease.attempt, lease.by_retry) = (Some(tick), state.attempts, by_retry);
+    }
+
+    /// Makes `tick` the latest that was granted, and records the ticks passed over on the way.
+    pub(super) fn enter_tick(
+        &mut self,
+        tick: Time,
+        schedule: &Text,
+        zone: &Text,
+    ) -> &mut TickState {
+        self.record_misses_through(tick.shifted(-1));
+        let job: &mut Job = self.record.job.get_or_insert_default();
+        (job.schedule, job.time_zone) = (schedule.clone(), zone.clone());
+        job.accounted_through = job.accounted_through.max(tick);
+        job.doubted = job.doubted.filter(|&doubted| doubted > tick);
+        job.recorded_misses = 0;
+        job.retry = job.retry.take().filter(|retry| retry.tick > tick);
+        job.tick.take_if(|state| state.time != tick);
+        job.tick.get_or_insert_with(|| TickState { time: tick, ..TickState::default() })
+    }
+
+    pub(super) fn end_attempt(&mut self, lease: &Lease, outcome: &Outcome, at: Time) {
+        let after_loss = self.now.last_loss;
+        let Some(job) = self.record.job.as_deref_mut() else { return };
+        let Some(state) = job.tick.as_mut().filter(|state| Some(state.time) == lease.tick) else {
+            return;
+        };
+        match outcome {
+            Outcome::Succeeded => job.succeed(),
+            Outcome::NotStarted if lease.revoked.is_none() => {
+                state.attempts = state.attempts.saturating_sub(1);
+                if state.attempts == 0 && job.accounted_through == state.time {
+                    job.accounted_through = state.time.shifted(-1);
+                }
+                if lease.by_retry && !state.succeeded {
+                    job.retry = Some(Retry { tick: state.time, after_loss, ..Retry::default() });
+                }
+            }
+            _ if state.succeeded => {}
+            _ => {
+                state.last_ended_at = Some(at);
+                state.ended.push(EndedAttempt {
+                    id: lease.id.clone(),
+                    token: lease.token,
+                    holder: lease.holder.clone(),
+                    attempt: lease.attempt,
+                    granted_at: lease.granted_at,
+                    ..EndedAttempt::default()
+                });
+            }
+        }
+    }
+
+    /// The work was done, however late we hear of it, so it must not be done again.
+    pub(super) fn count_late_success(&mut self, id: &str) {
+        let Some(job) = self.record.job.as_deref_mut() else { return };
+        let Some(state) = &mut job.tick else { return };
+        let Some(attempt) = state.ended.iter().find(|attempt| *attempt.id == *id) else { return };
+        let run = Run {
+            outcome: Some(Outcome::Succeeded),
+            holder: attempt.holder.clone(),
+            token: attempt.token,
+            tick: Some(state.time),
+            attempt: attempt.attempt,
+            granted_at: Some(attempt.granted_at),
+            ended_at: Some(self.now.latest),
+            message: "reported after the lease had ended".into(),
+            ..Run::default()
+        };
+        state.holder = run.holder.clone();
+        job.succeed();
+        self.append_history(run);
+    }
+
+    pub(super) fn latest_granted(&self) -> Option<&TickState> {
+        self.record.job.as_ref()?.tick.as_ref()
+    }
+
+    pub(super) fn state_of(&self, tick: Time) -> Option<&TickState> {
+        self.latest_granted().filter(|state| state.time == tick)
+    }
+
+    pub(super) fn state_of_mut(&mut self, tick: Option<Time>) -> Option<&mut TickState> {
+        self.record.job.as_mut()?.tick.as_mut().filter(|state| Some(state.time) == tick)
+    }
+
+    /// A revoked lease still holds the lock, but no longer stands for its tick.
+    fn is_running(&self, tick: Time) -> bool {
+        self.record.leases.iter().any(|lease| lease.tick == Some(tick) && lease.revoked.is_none())
+    }
+
+    fn has_retry(&self, tick: Time) -> bool {
+        let retry = self.record.job.as_ref().and_then(|job| job.retry.as_ref());
+        retry.is_some_and(|retry| retry.tick == tick && retry.after_loss == self.now.last_loss)
+    }
+}
+
+impl Job {
+    /// Marks the latest granted tick as done for good.
+    fn succeed(&mut self) {
+        let Some(state) = &mut self.tick else { return };
+        state.succeeded = true;
+        state.ended.clear();
+        self.accounted_through = self.accounted_through.max(state.time);
+        self.retry.take_if(|retry| retry.tick == state.time);
+    }
+}

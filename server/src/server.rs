@@ -1,0 +1,209 @@
+//! A running coordinator: its ports, its engine, and how it stops.
+
+use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
+
+use tokio::{
+    net::TcpListener,
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+use tonic::transport::server::TcpIncoming;
+
+use crate::{
+    Config,
+    engine::{Engine, Settings},
+    limits::{Capacity, SHUTDOWN, STORE_TIMEOUT},
+    rpc::{self, Health},
+    store::{self, Store, StoreError, StoreOptions},
+    web,
+};
+
+/// Finds a dead client's waiters, which would otherwise keep their place in the queue.
+const KEEPALIVE: Duration = Duration::from_secs(10);
+
+/// Why a coordinator could not start, in one line that holds no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct StartError(String);
+
+impl StartError {
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
+        Self(message.to_string())
+    }
+}
+
+/// A coordinator that has its ports and has heard from its store.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let mut config = soloist_server::Config::default();
+/// config.store = "sqlite::memory:".into();
+/// config.listen = "127.0.0.1:0".parse()?;
+/// config.http = None;
+///
+/// let server = soloist_server::Server::bind(config).await?;
+/// println!("serving on {}", server.grpc_addr());
+/// # let shutdown = async {};
+/// server.serve(shutdown).await;
+/// # Ok(()) }
+/// ```
+pub struct Server {
+    config: Config,
+    store_name: String,
+    grpc: Port,
+    http: Option<Port>,
+    engine: Arc<Engine>,
+}
+
+struct Port {
+    listener: TcpListener,
+    address: SocketAddr,
+}
+
+impl Port {
+    async fn bind(flag: &str, address: SocketAddr) -> Result<Self, StartError> {
+        let bound = TcpListener::bind(address)
+            .await
+            .and_then(|listener| Ok(Self { address: listener.local_addr()?, listener }));
+        bound.map_err(|error| {
+            StartError::new(format_args!(
+                "cannot listen on {address}: {error}; choose another with {flag}"
+            ))
+        })
+    }
+}
+
+impl Server {
+    /// Takes the ports, and opens the store that `config` names.
+    pub async fn bind(config: Config) -> Result<Self, StartError> {
+        let options = StoreOptions { recovery_grace: config.recovery_grace };
+        let url = config.store.clone();
+        Self::start(config, store::describe(&url), || store::open(&url, &options)).await
+    }
+
+    /// Like [`Server::bind`], on a store of your own. [`Config::store`] is not used.
+    pub async fn bind_with_store(
+        config: Config,
+        store: Arc<dyn Store>,
+    ) -> Result<Self, StartError> {
+        Self::start(config, "(custom)".to_owned(), || std::future::ready(Ok(store.clone()))).await
+    }
+
+    async fn start<F: Future<Output = Result<Arc<dyn Store>, StoreError>>>(
+        config: Config,
+        store_name: String,
+        open: impl Fn() -> F,
+    ) -> Result<Self, StartError> {
+        config.check()?;
+        let grpc = Port::bind("--listen", config.listen).await?;
+        let http = match config.http {
+            Some(address) => Some(Port::bind("--http", address).await?),
+            None => None,
+        };
+        let settings = Settings {
+            recovery_grace: config.recovery_grace,
+            retention: config.retention,
+            history: config.history,
+            capacity: Capacity::default(),
+            seed: rand::random(),
+        };
+        let engine = start_engine(open, settings).await.map_err(|error| {
+            StartError::new(format_args!("cannot use the store {store_name}: {error}"))
+        })?;
+        Ok(Self { config, store_name, grpc, http, engine: Arc::new(engine) })
+    }
+
+    /// Where gRPC is served.
+    pub fn grpc_addr(&self) -> SocketAddr {
+        self.grpc.address
+    }
+
+    /// Where HTTP is served, if it is.
+    pub fn http_addr(&self) -> Option<SocketAddr> {
+        self.http.as_ref().map(|http| http.address)
+    }
+
+    /// Serves until `shutdown` completes, then gives calls under way five seconds to finish.
+    /// Leases live in the store, so they go on.
+    ///
+    /// Dropping the future stops accepting connections, and closes those that are open.
+    pub async fn serve(self, shutdown: impl Future<Output = ()>) {
+        let Self { config, store_name, grpc, http, engine } = self;
+        let (health, stopping) = (Health::default(), CancellationToken::new());
+        let _stop_on_drop = stopping.clone().drop_guard();
+        let is_ready = watch::Sender::new(true);
+        health.set_serving(true).await;
+        let http_address = http.as_ref().map(|http| tracing::field::display(http.address));
+        tracing::info!(grpc = %grpc.address, http = http_address, store = %store_name, "listening");
+
+        let grpc = tonic::transport::Server::builder()
+            .http2_keepalive_interval(Some(KEEPALIVE))
+            .http2_keepalive_timeout(Some(KEEPALIVE))
+            // A client that drops many calls at once must not lose the connection of its heartbeats.
+            .http2_max_pending_accept_reset_streams(Some(10_000))
+            .add_routes(rpc::routes(&engine, &health, config.recovery_grace))
+            .serve_with_incoming_shutdown(
+                TcpIncoming::from(grpc.listener).with_nodelay(Some(true)),
+                stopping.cancelled(),
+            );
+        let http = async {
+            if let Some(http) = http {
+                web::serve(http.listener, is_ready.subscribe(), stopping.clone()).await;
+            }
+        };
+        let serve_and_finish = async {
+            if let (Err(error), ()) = tokio::join!(grpc, http) {
+                tracing::error!(%error, "gRPC stopped");
+            }
+            engine.finish().await;
+        };
+
+        let follow_store = async {
+            let mut answering = engine.answering();
+            while answering.changed().await.is_ok() {
+                // One shard that is down must not take every coordinator out of service.
+                let is_serving = answering.borrow_and_update().contains(&true);
+                is_ready.send_replace(is_serving);
+                health.set_serving(is_serving).await;
+            }
+        };
+        let stop = async {
+            tokio::select! {
+                () = shutdown => {}
+                () = follow_store => {}
+            }
+            is_ready.send_replace(false);
+            health.set_serving(false).await;
+            engine.turn_away_waiters();
+            stopping.cancel();
+            sleep(SHUTDOWN).await;
+            tracing::warn!("closing connections that did not finish in {SHUTDOWN:?}");
+        };
+        tokio::select! {
+            () = serve_and_finish => {}
+            () = stop => engine.abort(),
+        }
+    }
+}
+
+/// Tries for a moment, for a store that is starting beside the coordinator. After that a wrong URL
+/// is the likelier cause, and exiting says so more clearly than serving errors would.
+async fn start_engine<F: Future<Output = Result<Arc<dyn Store>, StoreError>>>(
+    open: impl Fn() -> F,
+    settings: Settings,
+) -> Result<Engine, StoreError> {
+    const OPEN_TIMEOUT: Duration = STORE_TIMEOUT.saturating_mul(2);
+    let give_up = Instant::now() + Duration::from_secs(2);
+    loop {
+        let silence = |_| StoreError::new(format_args!("no reply within {OPEN_TIMEOUT:?}"));
+        let attempt = async {
+            let store = timeout(OPEN_TIMEOUT, open()).await.map_err(silence)??;
+            Engine::start(store, settings.clone()).await
+        };
+        match attempt.await {
+            Err(_) if Instant::now() < give_up => sleep(Duration::from_millis(500)).await,
+            result => return result,
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Records in Redis 6.2 or later, or Valkey.
+//!
+//! Redis can forget writes that it has acknowledged, so every batch first checks a marker that is
+//! kept with the records, and reports when it was last found missing or on another server.
+
+mod link;
+mod script;
+
+use std::{fmt::Write as _, sync::Mutex};
+
+use async_trait::async_trait;
+use futures_util::future::try_join_all;
+use redis::{Cmd, InfoDict, IntoConnectionInfo, RedisError};
+
+use self::{
+    link::{Link, Node},
+    script::{HISTORY, LIST, SWAP, SWEEP, Tag},
+};
+use super::{Batch, BatchReply, Key, Store, StoreError, Stored, SwapResult, Time, Version};
+use crate::locked;
+
+/// Keeps one sweep to about a millisecond, or a few tens if every record has a full history.
+const SWEEP_RECORDS: usize = 500;
+
+pub(super) struct RedisStore {
+    link: Box<dyn Link>,
+    /// One for each partition, with its marker as this coordinator saw it last.
+    tags: Vec<(Tag, Mutex<Marker>)>,
+}
+
+#[derive(Clone, Default)]
+struct Marker {
+    /// Empty until the first batch.
+    epoch: String,
+    /// Zero if there has been no loss.
+    lost_at: i64,
+}
+
+/// The time, the marker, and each conflict's number and value.
+type SwapReply = (i64, String, i64, Vec<(usize, Option<String>)>);
+
+impl RedisStore {
+    pub(super) async fn open(url: &str) -> Result<Self, StoreError> {
+        let node = url.into_connection_info().and_then(Node::new).map_err(failure)?;
+        Self::on(Box::new(node)).await
+    }
+
+    async fn on(link: Box<dyn Link>) -> Result<Self, StoreError> {
+        warn_of_risky_settings(&*link).await.map_err(failure)?;
+        let tags = (0..link.tags()).map(|number| (Tag::new(number), Mutex::default())).collect();
+        Ok(Self { link, tags })
+    }
+
+    async fn list_tag(
+        &self,
+        tag: &Tag,
+        prefix: &str,
+        after: Option<&Key>,
+        limit: usize,
+    ) -> Result<Vec<(Key, Stored)>, StoreError> {
+        let mut from = match after {
+            Some(after) if after.as_str() >= prefix => format!("({after}"),
+            _ => format!("[{prefix}"),
+        };
+        // No byte of UTF-8 is this high.
+        let to = [b"(", prefix.as_bytes(), b"\xff"].concat();
+        let mut records = Vec::new();
+        loop {
+            let wanted = limit - records.len();
+            let arguments = |command: &mut Cmd| _ = command.arg(&from).arg(&to[..]).arg(wanted);
+            let (keys, values): (Vec<String>, Vec<Option<String>>) =
+                LIST.run(&*self.link, tag, arguments).await.map_err(failure)?;
+            // A name has no record if somebody removed that by hand.
+            for (key, value) in keys.iter().zip(values) {
+                records.extend(
+                    value.map(parse_value).transpose()?.map(|stored| (key.as_str().into(), stored)),
+                );
+            }
+            match keys.last() {
+                Some(last) if keys.len() == wanted && records.len() < limit => {
+                    from = format!("({last}")
+                }
+                _ => return Ok(records),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Store for RedisStore {
+    fn partitions(&self) -> usize {
+        self.tags.len()
+    }
+
+    async fn swap(&self, batch: &Batch) -> Result<BatchReply, StoreError> {
+        let (tag, marker) = &self.tags[batch.partition];
+        let known = locked(marker).clone();
+        let spare_epoch = format!("{:016x}", rand::random::<u64>());
+        let arguments = |command: &mut Cmd| {
+            command.arg(&known.epoch).arg(known.lost_at).arg(&spare_epoch).arg(self.tags.len());
+            add_swaps(command, batch);
+        };
+        let (now, epoch, lost_at, conflicts): SwapReply =
+            SWAP.run(&*self.link, tag, arguments).await.map_err(failure)?;
+        *locked(marker) = Marker { epoch, lost_at };
+
+        let now = Time::from_micros(now);
+        let last_loss = (lost_at != 0).then_some(Time::from_micros(lost_at));
+        let mut results: Vec<_> = (batch.swaps.iter())
+            .map(|swap| {
+                last_loss != batch.last_loss || (swap.write.is_some() && now > batch.deadline)
+            })
+            .map(|is_rejected| if is_rejected { SwapResult::Rejected } else { SwapResult::Done })
+            .collect();
+        for (number, value) in conflicts {
+            if let Some(result @ SwapResult::Done) = results.get_mut(number.wrapping_sub(1)) {
+                *result = SwapResult::Conflict(value.map(parse_value).transpose()?);
+            }
+        }
+        Ok(BatchReply { now, last_loss, results })
+    }
+
+    async fn list(
+        &self,
+        prefix: &str,
+        after: Option<&Key>,
+        limit: usize,
+    ) -> Result<Vec<(Key, Stored)>, StoreError> {
+        let tags = self.tags.iter().map(|(tag, _)| self.list_tag(tag, prefix, after, limit));
+        let mut records: Vec<_> = try_join_all(tags).await?.into_iter().flatten().collect();
+        records.sort_by(|(left, _), (right, _)| left.cmp(right));
+        records.truncate(limit);
+        Ok(records)
+    }
+
+    async fn history(&self, key: &Key, limit: usize) -> Result<Vec<String>, StoreError> {
+        let (tag, _) = &self.tags[key.partition(self.tags.len())];
+        let arguments = |command: &mut Cmd| _ = command.arg(key.as_str()).arg(limit);
+        let entries: Vec<Option<String>> =
+            HISTORY.run(&*self.link, tag, arguments).await.map_err(failure)?;
+        Ok(entries.into_iter().flatten().collect())
+    }
+
+    async fn sweep(&self) -> Result<bool, StoreError> {
+        let arguments = |command: &mut Cmd| _ = command.arg(SWEEP_RECORDS);
+        let tags = self.tags.iter().map(|(tag, _)| SWEEP.run::<usize>(&*self.link, tag, arguments));
+        Ok(try_join_all(tags).await.map_err(failure)?.contains(&SWEEP_RECORDS))
+    }
+}
+
+/// Adds the batch in the order that `swap.lua` reads it.
+fn add_swaps(command: &mut Cmd, batch: &Batch) {
+    command.arg(batch.last_loss.map_or(0, Time::as_micros)).arg(batch.deadline.as_micros());
+    command.arg(batch.history_limit).arg(batch.swaps.len());
+    for swap in &batch.swaps {
+        command.arg(swap.key.as_str());
+    }
+    let mut text = String::new();
+    for swap in &batch.swaps {
+        text.clear();
+        if let Some(Version(expected)) = swap.expected {
+            let _ = write!(text, "{expected:016x}");
+        }
+        command.arg(&text);
+        let Some(write) = &swap.write else {
+            command.arg("").arg("");
+            continue;
+        };
+        text.clear();
+        let (Version(version), record) = (write.version, &write.record);
+        match write.keep_until.map(Time::as_micros) {
+            Some(keep_until) => {
+                let _ = write!(text, "{version:016x} {keep_until} {record}");
+                command.arg(&text).arg(keep_until)
+            }
+            None => {
+                let _ = write!(text, "{version:016x} forever {record}");
+                command.arg(&text).arg("")
+            }
+        };
+    }
+    for (number, swap) in (1usize..).zip(&batch.swaps) {
+        if let Some(write) = &swap.write
+            && (write.clear_history || !write.append_history.is_empty())
+        {
+            command.arg(number).arg(if write.clear_history { "clear" } else { "keep" });
+            command.arg(write.append_history.len()).arg(&write.append_history);
+        }
+    }
+}
+
+fn parse_value(value: String) -> Result<Stored, StoreError> {
+    let mut parts = value.splitn(3, ' ');
+    let version = parts.next().and_then(|hex| u64::from_str_radix(hex, 16).ok());
+    let (Some(version), Some(record)) = (version, parts.nth(1)) else {
+        return Err(StoreError::new("a value among its records was not written by Soloist"));
+    };
+    Ok(Stored::new(Version(version.cast_signed()), record.to_owned()))
+}
+
+async fn warn_of_risky_settings(link: &dyn Link) -> Result<(), RedisError> {
+    let info: InfoDict = match link.send(0, redis::cmd("INFO").arg("memory")).await {
+        Ok(reply) => redis::from_redis_value(reply)?,
+        Err(error) if matches!(error.code(), Some("NOPERM" | "ERR")) => {
+            tracing::warn!(
+                "this Redis user may not run INFO, so a restart or failover that loses writes can \
+                 go unnoticed and give a lock two holders: allow it with +info"
+            );
+            return Ok(());
+        }
+        Err(error) => return Err(error),
+    };
+    if let Some(policy) = info.get::<String>("maxmemory_policy")
+        && policy.starts_with("allkeys")
+    {
+        tracing::warn!(
+            "Redis has maxmemory-policy {policy}, which can evict held locks and what has run: \
+             set it to noeviction or a volatile-* policy"
+        );
+    }
+    Ok(())
+}
+
+fn failure(error: RedisError) -> StoreError {
+    match error.code() {
+        Some("NOAUTH") => StoreError::new("Redis wants a password: redis://[USER]:PASSWORD@HOST"),
+        Some("MOVED") => StoreError::new("this Redis is a cluster: use redis+cluster://"),
+        // A reply of the wrong shape is quoted in the error, and records hold lease ids.
+        _ if error.kind() == redis::ErrorKind::Parse => {
+            StoreError::new("Redis sent a reply of the wrong form")
+        }
+        _ => StoreError::new(error),
+    }
+}

@@ -1,0 +1,219 @@
+//! The embedded store: one SQLite file, synced before every reply.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
+use tokio::sync::Mutex;
+
+use super::{
+    Batch, BatchReply, Key, Store, StoreError, Stored, Swap, SwapResult, Time, Version, Write,
+};
+
+/// Within the engine's timeout, for coordinators that share the file.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
+const SWEEP_RECORDS: usize = 500;
+
+const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS soloist_records (
+        key TEXT PRIMARY KEY,
+        version INTEGER NOT NULL,
+        keep_until INTEGER,
+        record TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX IF NOT EXISTS soloist_records_keep_until
+        ON soloist_records (keep_until) WHERE keep_until IS NOT NULL;
+    CREATE TABLE IF NOT EXISTS soloist_history (
+        key TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        entry TEXT NOT NULL,
+        PRIMARY KEY (key, position)
+    ) STRICT, WITHOUT ROWID;";
+
+pub(super) struct SqliteStore {
+    connection: Arc<Mutex<Connection>>,
+}
+
+impl SqliteStore {
+    /// `path` is what follows `sqlite:`.
+    pub(super) async fn open(path: &str) -> Result<Self, StoreError> {
+        let path = path.strip_prefix("//").unwrap_or(path).to_owned();
+        if path.is_empty() {
+            return Err(StoreError::new("its URL names no file: write sqlite:PATH"));
+        }
+        let connection = blocking(move || {
+            let mut connection = Connection::open(path)?;
+            connection.busy_timeout(BUSY_TIMEOUT)?;
+            connection.pragma_update(None, "journal_mode", "WAL")?;
+            connection.pragma_update(None, "synchronous", "FULL")?;
+            let schema = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            schema.execute_batch(SCHEMA)?;
+            schema.commit()?;
+            Ok(connection)
+        });
+        Ok(Self { connection: Arc::new(Mutex::new(connection.await?)) })
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        // Taken first, so that calls which time out in line take up no thread.
+        let mut connection = self.connection.clone().lock_owned().await;
+        blocking(move || work(&mut connection)).await
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> rusqlite::Result<T> + Send + 'static,
+) -> Result<T, StoreError> {
+    tokio::task::spawn_blocking(work).await.map_err(StoreError::new)?.map_err(StoreError::new)
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn swap(&self, batch: &Batch) -> Result<BatchReply, StoreError> {
+        let batch = batch.clone();
+        self.run(move |connection| {
+            let writes = batch.swaps.iter().any(|swap| swap.write.is_some());
+            let behavior =
+                if writes { TransactionBehavior::Immediate } else { TransactionBehavior::Deferred };
+            let transaction = connection.transaction_with_behavior(behavior)?;
+            let now = now();
+            let results = (batch.swaps.iter())
+                .map(|one| swap(&transaction, &batch, one, now))
+                .collect::<rusqlite::Result<_>>()?;
+            transaction.commit()?;
+            Ok(BatchReply::new(now, results))
+        })
+        .await
+    }
+
+    async fn list(
+        &self,
+        prefix: &str,
+        after: Option<&Key>,
+        limit: usize,
+    ) -> Result<Vec<(Key, Stored)>, StoreError> {
+        let (prefix, after) = (prefix.to_owned(), after.cloned());
+        self.run(move |connection| {
+            let after = after.as_ref().map(Key::as_str);
+            let mut query = connection.prepare_cached(
+                "SELECT version, record, key FROM soloist_records
+                 WHERE key >= ?1 AND key IS NOT ?2 ORDER BY key",
+            )?;
+            let from = after.unwrap_or_default().max(&prefix);
+            query
+                .query_map(params![from, after], |row| {
+                    Ok((Key::from(row.get::<_, String>(2)?.as_str()), stored(row)?))
+                })?
+                .take_while(
+                    |row| !matches!(row, Ok((key, _)) if !key.as_str().starts_with(&prefix)),
+                )
+                .take(limit)
+                .collect()
+        })
+        .await
+    }
+
+    async fn history(&self, key: &Key, limit: usize) -> Result<Vec<String>, StoreError> {
+        let key = key.clone();
+        self.run(move |connection| {
+            connection
+                .prepare_cached(
+                    "SELECT entry FROM soloist_history WHERE key = ?1 ORDER BY position DESC",
+                )?
+                .query_map([key.as_str()], |row| row.get(0))?
+                .take(limit)
+                .collect()
+        })
+        .await
+    }
+
+    async fn sweep(&self) -> Result<bool, StoreError> {
+        self.run(|connection| {
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let keys: Vec<String> = transaction
+                .prepare_cached("SELECT key FROM soloist_records WHERE keep_until <= ?1")?
+                .query_map([now().as_micros()], |row| row.get(0))?
+                .take(SWEEP_RECORDS)
+                .collect::<rusqlite::Result<_>>()?;
+            for key in &keys {
+                transaction
+                    .prepare_cached("DELETE FROM soloist_records WHERE key = ?1")?
+                    .execute([key])?;
+                drop_history(&transaction, key, i64::MAX)?;
+            }
+            transaction.commit()?;
+            Ok(keys.len() == SWEEP_RECORDS)
+        })
+        .await
+    }
+}
+
+fn now() -> Time {
+    Time::from_timestamp(jiff::Timestamp::now())
+}
+
+fn stored(row: &Row<'_>) -> rusqlite::Result<Stored> {
+    Ok(Stored::new(Version(row.get(0)?), row.get(1)?))
+}
+
+fn swap(
+    connection: &Connection,
+    batch: &Batch,
+    swap: &Swap,
+    now: Time,
+) -> rusqlite::Result<SwapResult> {
+    if swap.write.is_some() && now > batch.deadline {
+        return Ok(SwapResult::Rejected);
+    }
+    let key = swap.key.as_str();
+    let current = connection
+        .prepare_cached("SELECT version, record FROM soloist_records WHERE key = ?1")?
+        .query_row([key], stored)
+        .optional()?;
+    if current.as_ref().map(|stored| stored.version) != swap.expected {
+        return Ok(SwapResult::Conflict(current));
+    }
+    if let Some(write) = &swap.write {
+        let keep_until = write.keep_until.map(Time::as_micros);
+        connection
+            .prepare_cached(
+                "INSERT INTO soloist_records VALUES (?1, ?2, ?3, ?4)
+                 ON CONFLICT DO UPDATE SET version = ?2, keep_until = ?3, record = ?4",
+            )?
+            .execute(params![key, write.version.0, keep_until, write.record])?;
+        write_history(connection, key, write, batch.history_limit)?;
+    }
+    Ok(SwapResult::Done)
+}
+
+fn write_history(
+    connection: &Connection,
+    key: &str,
+    write: &Write,
+    limit: usize,
+) -> rusqlite::Result<()> {
+    if write.clear_history {
+        drop_history(connection, key, i64::MAX)?;
+    }
+    for entry in &write.append_history {
+        let position: i64 = connection
+            .prepare_cached(
+                "INSERT INTO soloist_history
+                 SELECT ?1, coalesce(max(position), 0) + 1, ?2 FROM soloist_history WHERE key = ?1
+                 RETURNING position",
+            )?
+            .query_row([key, entry], |row| row.get(0))?;
+        drop_history(connection, key, position.saturating_sub_unsigned(limit as u64))?;
+    }
+    Ok(())
+}
+
+fn drop_history(connection: &Connection, key: &str, through: i64) -> rusqlite::Result<usize> {
+    connection
+        .prepare_cached("DELETE FROM soloist_history WHERE key = ?1 AND position <= ?2")?
+        .execute(params![key, through])
+}
