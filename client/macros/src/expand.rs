@@ -1,0 +1,100 @@
+//! Rewrites a function into a call of the public builder.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    Error, FnArg, Ident, ItemFn, PatType, ReceiverKind, Result, ReturnType, Signature, Type,
+    parse_quote, parse_quote_spanned, spanned::Spanned,
+};
+
+use crate::options::Options;
+
+pub(crate) fn job(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
+    // Mixed-site names cannot collide with the function's own.
+    let [job, lease, code] =
+        ["job", "lease", "code"].map(|name| Ident::new(name, Span::mixed_site()));
+    let signature = &mut function.sig;
+    let bind_lease = take_lease_parameter(signature)?.map(|PatType { pat, ty, .. }| {
+        let borrow = matches!(*ty, Type::Reference(_)).then(|| quote!(&));
+        quote!(let #pat: #ty = #borrow #lease;)
+    });
+    let output = match &signature.output {
+        ReturnType::Default => quote!(()),
+        ReturnType::Type(_, output) => output.to_token_stream(),
+    };
+    let asyncness = signature.asyncness;
+
+    let finish = if options.schedule.is_some() {
+        refuse_borrowed_self(signature)?;
+        signature.asyncness = None;
+        signature.output = parse_quote!(-> ::soloist::Task);
+        if asyncness.is_some() { quote!(task(#code)) } else { quote!(blocking_task(#code)) }
+    } else {
+        let returned = quote_spanned!(output.span()=> <#output as ::soloist::JobOutput>);
+        signature.output = parse_quote_spanned!(output.span()=> -> ::soloist::Run<#returned::Value, #returned::Error>);
+        if asyncness.is_some() { quote!(run(#code).await) } else { quote!(run_blocking(#code)) }
+    };
+
+    let name = options.name.as_ref().map_or_else(full_path, ToTokens::to_token_stream);
+    let setters = &options.setters;
+    let body = &function.block.stmts;
+    *function.block = parse_quote!({
+        let #job = ::soloist::Job::new(#name) #setters;
+        let #code = #asyncness move |#lease: ::soloist::Lease| -> #output {
+            #bind_lease
+            #(#body)*
+        };
+        #job.#finish
+    });
+    Ok(function.into_token_stream())
+}
+
+/// `module_path!` would leave out a method's type, and give `A::run` and `B::run` one lock.
+fn full_path() -> TokenStream {
+    quote!({
+        fn here() {}
+        ::core::any::type_name_of_val(&here)
+            .trim_end_matches("::here")
+            .trim_end_matches("::{{closure}}")
+    })
+}
+
+/// Removes the parameter that the caller does not pass.
+fn take_lease_parameter(signature: &mut Signature) -> Result<Option<PatType>> {
+    let mut lease = None;
+    for input in std::mem::take(&mut signature.inputs) {
+        match input {
+            FnArg::Typed(parameter) if is_lease(&parameter.ty) => {
+                if lease.is_some() {
+                    return Err(Error::new_spanned(parameter, "a job has only one lease"));
+                }
+                lease = Some(parameter);
+            }
+            other => signature.inputs.push(other),
+        }
+    }
+    Ok(lease)
+}
+
+fn is_lease(ty: &Type) -> bool {
+    match ty {
+        Type::Reference(reference) => is_lease(&reference.elem),
+        Type::Group(group) => is_lease(&group.elem),
+        Type::Path(path) => {
+            let names: Vec<_> =
+                path.path.segments.iter().map(|part| part.ident.to_string()).collect();
+            names == ["Lease"] || names == ["soloist", "Lease"]
+        }
+        _ => false,
+    }
+}
+
+fn refuse_borrowed_self(signature: &Signature) -> Result<()> {
+    match signature.receiver() {
+        Some(receiver) if matches!(receiver.kind, ReceiverKind::Reference(_, None, _)) => {
+            let advice = "a scheduled job outlives this borrow; take `self: Arc<Self>` instead";
+            Err(Error::new_spanned(receiver, advice))
+        }
+        _ => Ok(()),
+    }
+}

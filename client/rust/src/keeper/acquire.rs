@@ -1,0 +1,160 @@
+//! Getting a lease that is fit to start work on, through outages and lost replies.
+
+use std::{pin::pin, time::Duration};
+
+use soloist_proto::v1::{self, acquire_response::Result as Verdict};
+use soloist_transport::{Answer, TICK_HOLD};
+use tokio::time::{sleep, timeout};
+
+use super::{Ask, Backend, Queueing, tenure::Tenure};
+use crate::{
+    Ending, Error, Reason, Refusal,
+    clock::{self, Backoff, Moment},
+    lease::Parting,
+};
+
+/// A longer wait is made of several calls, so that it can exceed the coordinator's limit.
+const LONGEST_CALL: Duration = Duration::from_secs(24 * 3600);
+/// How long an answer is still awaited for a caller that has gone, to give a grant back.
+const LINGER: Duration = Duration::from_secs(1);
+
+type Reply = Result<Answer<v1::AcquireResponse>, Error>;
+
+/// `None` once the caller is `gone`.
+pub(super) async fn obtain(
+    backend: &Backend,
+    mut ask: Ask,
+    gone: impl Future<Output = ()>,
+) -> Option<Result<Tenure<'_>, Error>> {
+    let mut gone = pin!(gone);
+    let mut pause = ask.delay;
+    let began = clock::after(Moment::now(), pause);
+    let wait_end = match ask.queueing {
+        Queueing::For(wait) => clock::after(began, wait),
+        Queueing::Never | Queueing::Later => began,
+    };
+    let mut trouble_since = None;
+    let mut backoff = Backoff::new();
+    ask.request.request_id = new_request_id();
+    loop {
+        tokio::select! {
+            biased;
+            () = &mut gone => return None,
+            () = async { if !pause.is_zero() { sleep(pause).await } } => {}
+        }
+        let asked = Moment::now();
+        let wait = wait_end.saturating_duration_since(asked).min(LONGEST_CALL);
+        let waits = !wait.is_zero();
+        let request = v1::AcquireRequest {
+            wait: clock::to_wire(wait).filter(|_| waits),
+            ..ask.request.clone()
+        };
+        let mut call = Box::pin(backend.acquire(request));
+        let reply = tokio::select! {
+            biased;
+            reply = &mut call => reply,
+            () = &mut gone => {
+                Box::pin(withdraw(backend, ask, call, waits)).await;
+                return None;
+            }
+        };
+        let was_unanswered = trouble_since.is_some_and(|since| asked > since + TICK_HOLD);
+        let trouble = match judge(backend, &mut ask, asked, reply, was_unanswered).await {
+            Err(Error::Refused(refusal)) => match (refusal.reason(), ask.queueing) {
+                (Reason::Recovering, Queueing::Never | Queueing::For(_)) => {
+                    Error::unavailable(refusal.message())
+                }
+                (reason, _) if !reason.is_final() && Moment::now() < wait_end => {
+                    (trouble_since, pause) = (None, backoff.next().min(clock::until(wait_end)));
+                    continue;
+                }
+                _ => return Some(Err(Error::Refused(refusal))),
+            },
+            Err(trouble @ Error::Unavailable { .. }) => trouble,
+            end => return Some(end),
+        };
+        if waits && trouble_since.is_none() {
+            warn(&ask, format!("still waiting for the lock, though {trouble}"));
+        }
+        // A call that queued was being served until it failed.
+        let since = *trouble_since.get_or_insert(if waits { Moment::now() } else { asked });
+        let left = clock::until(wait_end.max(clock::after(since, ask.terms.retry_for)));
+        if left.is_zero() {
+            return Some(Err(trouble));
+        }
+        pause = backoff.next().min(left);
+    }
+}
+
+/// Turns a reply into a lease that is fit to start on, and readies `ask` to be repeated.
+async fn judge<'a>(
+    backend: &'a Backend,
+    ask: &mut Ask,
+    asked: Moment,
+    reply: Reply,
+    was_unanswered: bool,
+) -> Result<Tenure<'a>, Error> {
+    let answer = reply?;
+    let verdict = answer.message.result;
+    let verdict = verdict.ok_or_else(|| Error::unavailable("the coordinator's reply is empty"))?;
+    let tick_time = match &verdict {
+        Verdict::Granted(lease) => lease.tick_time,
+        Verdict::Refused(refusal) => refusal.tick_time,
+    };
+    if let (Some(tick @ v1::Tick { time: None, .. }), Some(time), true) =
+        (&mut ask.request.tick, tick_time, ask.keeps_its_tick)
+    {
+        // From here on, no repeat can slide to a later tick. Until here, only a coordinator knew.
+        tick.time = Some(time);
+        if was_unanswered {
+            let doubt = "after a long outage, so an earlier tick may have been missed";
+            warn(ask, format!("this call was taken for the tick at {time} {doubt}"));
+        }
+    }
+    let lease = match verdict {
+        Verdict::Granted(lease) => lease,
+        Verdict::Refused(refusal) => return Err(Error::Refused(Refusal::new(refusal))),
+    };
+    let mut tenure = Tenure::new(backend, ask.terms.clone(), lease, asked + answer.sent_after);
+    // If the heartbeat gets no answer, the same request id finds this lease again.
+    if tenure.confirm().await? {
+        return Ok(tenure);
+    }
+    give_back(tenure, "the grant arrived too late to be used").await;
+    // That release may still be on its way, and must not end the next lease.
+    ask.request.request_id = new_request_id();
+    Err(Error::unavailable("the lease ran out before it could be used; is its ttl too short?"))
+}
+
+/// Ends a call whose caller has gone, so that no grant is left to expire.
+async fn withdraw(backend: &Backend, ask: Ask, call: impl Future<Output = Reply>, waits: bool) {
+    let asked = Moment::now();
+    let reply = if waits && ask.request.tick.is_none() {
+        // Leave the queue at once. A grant may cross that, and the request id finds it. This is not
+        // done for a tick, which other replicas might skip if they found it held for a moment.
+        drop(call);
+        timeout(LINGER, backend.acquire(ask.request)).await
+    } else {
+        timeout(LINGER, call).await
+    };
+    if let Ok(Ok(answer)) = reply
+        && let Some(Verdict::Granted(lease)) = answer.message.result
+    {
+        give_back(Tenure::new(backend, ask.terms, lease, asked), "the caller had gone").await;
+    }
+}
+
+async fn give_back(tenure: Tenure<'_>, why: &str) {
+    // If this fails the lease expires, which is all that could be done about it.
+    let _ = Box::pin(tenure.release(Parting::new(Ending::NotStarted, why))).await;
+}
+
+fn new_request_id() -> String {
+    format!("{:032x}", rand::random::<u128>())
+}
+
+/// From another thread, because a log that blocks must not stop renewals.
+fn warn(ask: &Ask, message: String) {
+    let name = ask.terms.name.clone();
+    tokio::task::spawn_blocking(move || tracing::warn!(target: "soloist", ?name, "{message}"));
+}

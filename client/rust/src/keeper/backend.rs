@@ -1,0 +1,52 @@
+//! Who answers the keeper's calls.
+
+use std::time::Duration;
+
+use soloist_proto::v1;
+use soloist_transport::{Answer, Transport};
+
+use crate::{Error, testing::FakeCoordinator};
+
+pub(crate) enum Backend {
+    Real(Transport),
+    Fake(FakeCoordinator),
+}
+
+type Reply<T> = Result<Answer<T>, Error>;
+
+impl Backend {
+    pub(super) async fn acquire(&self, request: v1::AcquireRequest) -> Reply<v1::AcquireResponse> {
+        match self {
+            Self::Real(real) => real.acquire(request).await.map_err(Error::from_transport),
+            Self::Fake(fake) => fake.answer_acquire(request).map(at_once),
+        }
+    }
+
+    pub(super) async fn heartbeat(
+        &self,
+        request: v1::HeartbeatRequest,
+        within: Duration,
+    ) -> Reply<v1::HeartbeatResponse> {
+        match self {
+            Self::Real(real) => {
+                real.heartbeat(request, within).await.map_err(Error::from_transport)
+            }
+            Self::Fake(fake) => Ok(at_once(fake.answer_heartbeat(request))),
+        }
+    }
+
+    pub(super) async fn release(
+        &self,
+        request: v1::ReleaseRequest,
+        within: Duration,
+    ) -> Reply<v1::ReleaseResponse> {
+        match self {
+            Self::Real(real) => real.release(request, within).await.map_err(Error::from_transport),
+            Self::Fake(fake) => Ok(at_once(fake.answer_release(request))),
+        }
+    }
+}
+
+fn at_once<T>(message: T) -> Answer<T> {
+    Answer { message, sent_after: Duration::ZERO, repeated: false }
+}

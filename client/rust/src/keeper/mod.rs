@@ -1,0 +1,147 @@
+//! The lease keeper: one thread for each client, and on it one task for each lease.
+//!
+//! The task acquires, renews, rings the job's alarms and releases. The caller's side only waits on
+//! channels, so it works on any executor, and blocking that executor costs no lease. Nothing here
+//! runs a hook or logs above debug level, because either could block.
+
+mod acquire;
+mod backend;
+mod exit;
+mod tenure;
+mod timing;
+
+use std::{sync::Arc, thread, time::Duration};
+
+use soloist_proto::v1;
+use tokio::{runtime, sync::oneshot};
+
+use self::exit::Tether;
+pub(crate) use self::{backend::Backend, timing::Timing};
+use crate::{Error, Lease, lease::Parting};
+
+/// The thread ends with the last `Arc` of this, and each task holds one.
+pub(crate) struct Keeper {
+    pub(crate) backend: Backend,
+    runtime: runtime::Handle,
+    _running: oneshot::Sender<()>,
+}
+
+/// One acquisition.
+pub(crate) struct Ask {
+    /// Without its request id and its wait.
+    pub(crate) request: v1::AcquireRequest,
+    pub(crate) terms: Terms,
+    /// How long to sleep before asking.
+    pub(crate) delay: Duration,
+    pub(crate) queueing: Queueing,
+    /// Whether repeats of the request must be for the tick that the first answer names.
+    pub(crate) keeps_its_tick: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Queueing {
+    Never,
+    /// The caller will ask again, and queue, if it is refused.
+    Later,
+    For(Duration),
+}
+
+/// The options of a job or lock that concern this side.
+#[derive(Clone)]
+pub(crate) struct Terms {
+    pub(crate) name: Arc<str>,
+    pub(crate) timing: Timing,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) retry_for: Duration,
+}
+
+/// The caller's end of a lease. If it is dropped, the lease is given back as not started.
+pub(crate) struct Hold {
+    orders: oneshot::Sender<Order>,
+    tether: Tether,
+}
+
+/// The start of an attempt, on its way to the caller.
+struct Handover {
+    lease: Lease,
+    orders: oneshot::Sender<Order>,
+}
+
+enum Order {
+    Release(Parting, oneshot::Sender<Released>),
+    /// Keep the lease through a pause and hand it over again; failing that, release it.
+    Retry(Parting, Duration, oneshot::Sender<Result<Handover, Released>>),
+}
+
+pub(crate) type Released = Result<(), Error>;
+
+impl Keeper {
+    pub(crate) fn start(backend: Backend) -> Result<Arc<Self>, Error> {
+        let (running, stopped) = oneshot::channel();
+        let (started, start) = std::sync::mpsc::channel();
+        // Built on its own thread: a runtime panics if it is dropped inside another.
+        let serve = move || match runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => {
+                let _ = started.send(Ok(runtime.handle().clone()));
+                let _ = runtime.block_on(stopped);
+            }
+            Err(cause) => drop(started.send(Err(cause))),
+        };
+        let runtime = thread::Builder::new()
+            .name("soloist".into())
+            .spawn(serve)
+            .and_then(|_| start.recv().map_err(std::io::Error::other)?)
+            .map_err(|cause| {
+                Error::unavailable(format!("cannot start the lease keeper: {cause}"))
+            })?;
+        exit::finish_errands_at_exit();
+        Ok(Arc::new(Self { backend, runtime, _running: running }))
+    }
+
+    /// Dropping the future withdraws the request, and gives back a grant that crosses it.
+    pub(crate) async fn acquire(self: &Arc<Self>, ask: Ask) -> Result<(Lease, Hold), Error> {
+        let (mut reply, answer) = oneshot::channel();
+        let (tether, errand) = Tether::new();
+        let keeper = Arc::clone(self);
+        // Boxed, like every call that it makes, so that a task is small while it only holds a lease.
+        let ask = Box::new(ask);
+        self.runtime.spawn(async move {
+            let _errand = errand;
+            let obtained = Box::pin(acquire::obtain(&keeper.backend, *ask, reply.closed())).await;
+            match obtained {
+                Some(Ok(tenure)) => tenure.serve(|handover| drop(reply.send(Ok(handover)))).await,
+                Some(Err(error)) => drop(reply.send(Err(error))),
+                None => {}
+            }
+        });
+        let Handover { lease, orders } = answer.await.map_err(|_| stopped())??;
+        Ok((lease, Hold { orders, tether }))
+    }
+}
+
+impl Hold {
+    /// Begins the release at once. The future only reports how it went, and may be dropped.
+    pub(crate) fn release(self, parting: Parting) -> impl Future<Output = Released> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.orders.send(Order::Release(parting, reply));
+        async { answer.await.map_err(|_| stopped())? }
+    }
+
+    /// Starts another attempt on the same lease after `pause`. If the lease does not last that
+    /// long, or the future is dropped, it is released with `parting`.
+    pub(crate) async fn retry(
+        self,
+        parting: Parting,
+        pause: Duration,
+    ) -> Result<(Lease, Self), Released> {
+        let Self { orders, tether } = self;
+        let (reply, answer) = oneshot::channel();
+        let _ = orders.send(Order::Retry(parting, pause, reply));
+        let Handover { lease, orders } = answer.await.map_err(|_| Err(stopped()))??;
+        Ok((lease, Self { orders, tether }))
+    }
+}
+
+fn stopped() -> Error {
+    Error::unavailable("the lease keeper has stopped")
+}

@@ -1,0 +1,222 @@
+//! One lease, from its grant to its release.
+
+use std::{pin::pin, time::Duration};
+
+use futures_util::future::{BoxFuture, OptionFuture};
+use soloist_proto::v1::{self, heartbeat_response::Result as Verdict};
+use tokio::{sync::oneshot, time::sleep};
+
+use super::{Backend, Handover, Order, Released, Terms, timing::Promise};
+use crate::{
+    Cancellation, Ending, Error, Lease,
+    clock::{self, Backoff, Moment},
+    lease::{Facts, Parting},
+};
+
+/// A caller waits for its release, so not even an endless `retry_for` applies in full.
+const LONGEST_RELEASE: Duration = Duration::from_secs(60);
+
+pub(super) struct Tenure<'a> {
+    backend: &'a Backend,
+    terms: Terms,
+    /// The coordinator's latest copy, which is passed back whole.
+    copy: v1::Lease,
+    promise: Promise,
+    /// Set once the coordinator has said so.
+    lost: Option<Cancellation>,
+    backoff: Backoff,
+}
+
+/// A heartbeat's verdict, and when it was sent.
+type Beat = Result<(Verdict, Moment), Error>;
+
+impl<'a> Tenure<'a> {
+    pub(super) fn new(backend: &'a Backend, terms: Terms, copy: v1::Lease, sent: Moment) -> Self {
+        let promise = terms.timing.promise(sent, valid_for(&copy));
+        Self { backend, terms, copy, promise, lost: None, backoff: Backoff::new() }
+    }
+
+    /// Whether work may start, after a heartbeat if the grant is stale.
+    pub(super) async fn confirm(&mut self) -> Result<bool, Error> {
+        if self.terms.timing.is_stale(self.promise, Moment::now()) {
+            let (verdict, sent) = self.heartbeat().await?;
+            self.accept(verdict, sent);
+        }
+        Ok(self.is_usable())
+    }
+
+    /// Hands the lease over, keeps it while the caller works, and releases it.
+    pub(super) async fn serve(mut self, hand_over: impl FnOnce(Handover)) {
+        let (mut lease, mut orders, handover) = self.begin(self.copy.attempt.max(1));
+        hand_over(handover);
+        // What is reported if the attempt on offer never starts.
+        let mut unstarted = Parting::new(Ending::NotStarted, String::new());
+        loop {
+            match self.keep(&lease, orders).await {
+                Ok(Order::Release(parting, reply)) => {
+                    let _ = reply.send(Box::pin(self.release(parting)).await);
+                    return;
+                }
+                Ok(Order::Retry(parting, pause, mut reply)) => {
+                    let pause = tokio::time::timeout(pause, reply.closed());
+                    let is_awaited = self.keep(&lease, pause).await.is_err();
+                    if !(is_awaited && self.is_usable()) {
+                        let _ = reply.send(Err(Box::pin(self.release(parting)).await));
+                        return;
+                    }
+                    let handover;
+                    (lease, orders, handover) = self.begin(lease.attempt().saturating_add(1));
+                    unstarted = parting;
+                    let _ = reply.send(Ok(handover));
+                }
+                Err(_) => {
+                    let _ = Box::pin(self.release(unstarted)).await;
+                    return;
+                }
+            }
+        }
+    }
+
+    fn begin(&self, attempt: u32) -> (Lease, oneshot::Receiver<Order>, Handover) {
+        let facts = Facts {
+            name: self.terms.name.clone(),
+            fencing_token: self.copy.fencing_token,
+            tick: self.copy.tick_time.and_then(|time| time.try_into().ok()),
+            attempt,
+            grace: self.terms.timing.grace,
+            timeout_at: self.terms.timeout.map(|timeout| clock::after(Moment::now(), timeout)),
+        };
+        let lease = Lease::new(facts, self.promise.deadline);
+        let (orders, inbox) = oneshot::channel();
+        (lease.clone(), inbox, Handover { lease, orders })
+    }
+
+    /// Renews the lease and rings its alarms until `end` completes.
+    async fn keep<T>(&mut self, lease: &Lease, end: impl Future<Output = T>) -> T {
+        let mut end = pin!(end);
+        let mut in_flight = None;
+        loop {
+            let now = Moment::now();
+            let mut wake_at = lease.review(now);
+            if in_flight.is_none() && self.lost.is_none() && now < self.promise.deadline {
+                let renew_at = self.promise.renew_at;
+                if renew_at <= now {
+                    in_flight = Some(self.heartbeat());
+                } else {
+                    wake_at = Some(wake_at.map_or(renew_at, |alarm| alarm.min(renew_at)));
+                }
+            }
+            let alarm = wake_at.map(|at| sleep(at.saturating_duration_since(now)));
+            tokio::select! {
+                biased;
+                ended = &mut end => return ended,
+                Some(beat) = OptionFuture::from(in_flight.as_mut()) => {
+                    in_flight = None;
+                    self.pass_on(beat, lease);
+                }
+                Some(()) = OptionFuture::from(alarm) => {}
+            }
+        }
+    }
+
+    fn heartbeat(&self) -> BoxFuture<'a, Beat> {
+        let began = Moment::now();
+        let backend = self.backend;
+        let request = v1::HeartbeatRequest { lease: Some(self.copy.clone()), ttl: None };
+        let within = self.terms.timing.urgency(self.promise, began);
+        Box::pin(async move {
+            let answer = backend.heartbeat(request, within).await?;
+            let empty = || Error::unavailable("the coordinator's reply is empty");
+            Ok((answer.message.result.ok_or_else(empty)?, began + answer.sent_after))
+        })
+    }
+
+    fn pass_on(&mut self, beat: Beat, lease: &Lease) {
+        match beat {
+            Ok((verdict, sent)) => {
+                let expiry = self.copy.expire_time;
+                self.accept(verdict, sent);
+                if let Some(loss) = &self.lost {
+                    return lease.cancel(loss.clone());
+                }
+                let is_capped = self.copy.expire_time == expiry;
+                lease.set_obstacle(is_capped.then(|| "it has reached its max_hold".into()));
+                lease.extend(self.promise.deadline);
+            }
+            // Even a rejection may pass, when tokens are being rotated, and the deadline bounds it.
+            Err(error) => {
+                tracing::debug!(name = ?self.terms.name, %error, "a heartbeat failed");
+                lease.set_obstacle(Some(error.to_string()));
+                let now = Moment::now();
+                let longest = self.terms.timing.urgency(self.promise, now) / 8;
+                self.promise.renew_at = now + self.backoff.next().min(longest);
+            }
+        }
+    }
+
+    fn accept(&mut self, verdict: Verdict, sent: Moment) {
+        match verdict {
+            Verdict::Renewed(copy) => {
+                let promise = self.terms.timing.promise(sent, valid_for(&copy));
+                // A coordinator never takes back what it has promised.
+                let deadline = promise.deadline.max(self.promise.deadline);
+                self.promise = Promise { deadline, ..promise };
+                self.copy = copy;
+                self.backoff = Backoff::new();
+            }
+            Verdict::Lost(loss) => {
+                self.lost = Some(match loss.reason() {
+                    v1::loss::Reason::Revoked => Cancellation::Revoked { message: loss.message },
+                    _ => Cancellation::Lost { message: loss.message },
+                });
+            }
+        }
+    }
+
+    fn is_usable(&self) -> bool {
+        self.lost.is_none() && !self.terms.timing.headroom(self.promise, Moment::now()).is_zero()
+    }
+
+    pub(super) async fn release(self, parting: Parting) -> Released {
+        let began = Moment::now();
+        let mut give_up = began + self.terms.retry_for.min(LONGEST_RELEASE);
+        // Once the lease has expired, only a tick's success is still worth reporting.
+        if self.copy.tick_time.is_none() || parting.ending != Ending::Succeeded {
+            give_up = give_up.min(self.promise.deadline);
+        }
+        let within = self.terms.timing.urgency(self.promise, began);
+        let request = v1::ReleaseRequest {
+            lease: Some(self.copy),
+            outcome: parting.ending.to_wire().into(),
+            message: shorten(parting.message),
+            keep_for: parting.keep_for.and_then(clock::to_wire),
+        };
+        let mut backoff = Backoff::new();
+        let mut repeated = false;
+        loop {
+            match self.backend.release(request.clone(), within).await {
+                // After a repeat, "not released" may be the work of the first try.
+                Ok(answer) if answer.message.released || answer.repeated || repeated => {
+                    return Ok(());
+                }
+                Ok(_) => {
+                    let message = "it had ended before its release".into();
+                    return Err(self.lost.unwrap_or(Cancellation::Lost { message }).into());
+                }
+                Err(Error::Unavailable { .. }) if Moment::now() < give_up => repeated = true,
+                Err(error) => return Err(error),
+            }
+            sleep(backoff.next().min(clock::until(give_up))).await;
+        }
+    }
+}
+
+fn valid_for(copy: &v1::Lease) -> Duration {
+    clock::from_wire(copy.valid_for).unwrap_or_default()
+}
+
+/// The coordinator cuts a message to its own limit, but refuses a request that is far larger.
+fn shorten(mut message: String) -> String {
+    message.truncate(message.floor_char_boundary(4096));
+    message
+}

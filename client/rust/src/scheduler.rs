@@ -1,0 +1,188 @@
+//! Recurring jobs. The coordinator knows the schedules and the time, so this is only a loop.
+
+use std::{collections::HashSet, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures_util::FutureExt;
+use tokio::{
+    sync::{Semaphore, watch},
+    task::JoinSet,
+    time::sleep,
+};
+
+use crate::{CallKind, Client, Error, Job, JobOutput, Lease, Task};
+
+const DEFAULT_MAX_RUNNING: usize = 500;
+const DEFAULT_CATCH_UP: Duration = Duration::from_secs(60);
+/// So that a resumed lock or an operator's retry is noticed.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+/// So that no answer can make the loop spin.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(5);
+const AFTER_TROUBLE: Duration = Duration::from_secs(1);
+const AFTER_DENIAL: Duration = Duration::from_secs(10);
+
+/// Runs recurring jobs. Run the same one on every replica, and each tick runs on one of them.
+///
+/// ```no_run
+/// # #[derive(Clone)] struct Database;
+/// # impl Database { async fn expire_sessions(&self) -> anyhow::Result<()> { Ok(()) } }
+/// # async fn example(client: soloist::Client, database: Database) -> anyhow::Result<()> {
+/// client
+///     .scheduler_with(database)
+///     .job(client.job("expire-sessions").schedule("@every 5m"), async |_lease, database| {
+///         database.expire_sessions().await
+///     })
+///     .run(tokio::signal::ctrl_c())
+///     .await?;
+/// # Ok(()) }
+/// ```
+///
+/// Results go to the client's [`Hooks`](crate::Hooks), which by default log them through `tracing`.
+#[must_use = "nothing happens until the scheduler is run"]
+pub struct Scheduler<S = ()> {
+    client: Client,
+    state: S,
+    tasks: Vec<Task>,
+    max_running: usize,
+}
+
+impl<S: Clone + Send + 'static> Scheduler<S> {
+    pub(crate) fn new(client: &Client, state: S) -> Self {
+        Self { client: client.clone(), state, tasks: Vec::new(), max_running: DEFAULT_MAX_RUNNING }
+    }
+
+    /// Adds an async job, which must have a schedule. Each run gets a clone of the state.
+    pub fn job<Starts, F, Fut>(self, job: Job<Starts>, code: F) -> Self
+    where
+        F: FnOnce(Lease, S) -> Fut + Clone + Send + 'static,
+        Fut: Future<Output: JobOutput<Value: Send, Error: Send>> + Send + 'static,
+    {
+        let state = self.state.clone();
+        self.task(job.task(|lease| code(lease, state)))
+    }
+
+    /// Adds a job that blocks. It runs on tokio's blocking threads.
+    pub fn blocking_job<Starts, F, R>(self, job: Job<Starts>, code: F) -> Self
+    where
+        F: FnOnce(Lease, S) -> R + Clone + Send + 'static,
+        R: JobOutput,
+    {
+        let state = self.state.clone();
+        self.task(job.blocking_task(|lease| code(lease, state)))
+    }
+
+    /// Adds what a function under `#[soloist::job(schedule = "...")]` returns.
+    pub fn task(mut self, task: Task) -> Self {
+        self.tasks.push(task);
+        self
+    }
+
+    /// How many jobs may run at once. A full scheduler asks for no lease, which leaves the tick to
+    /// other replicas. Default: 500.
+    pub fn max_running(mut self, max_running: usize) -> Self {
+        self.max_running = max_running;
+        self
+    }
+
+    /// Runs the jobs, each as a tokio task, until `shutdown` completes and running jobs have ended.
+    ///
+    /// It fails at once on a mistake that it can see itself, such as two jobs with one name. A job
+    /// that the coordinator finds invalid is reported to the hooks and retired while the others go
+    /// on; the first such error is returned at the end, which comes early if no job is left.
+    ///
+    /// Dropping the future drops running async jobs and releases their leases.
+    pub async fn run(self, shutdown: impl Future) -> Result<(), Error> {
+        let places = Arc::new(Semaphore::new(self.max_running.min(Semaphore::MAX_PERMITS)));
+        let (stop, stopping) = watch::channel(false);
+        let mut loops = JoinSet::new();
+        for task in self.into_tasks()? {
+            loops.spawn(repeat(task, Arc::clone(&places), stopping.clone()));
+        }
+        let mut shutdown = std::pin::pin!(shutdown);
+        let mut result = Ok(());
+        loop {
+            tokio::select! {
+                _ = &mut shutdown, if !*stopping.borrow() => { stop.send_replace(true); }
+                ended = loops.join_next() => match ended {
+                    Some(ended) => result = result.and(ended.unwrap_or(Ok(()))),
+                    None => return result,
+                },
+            }
+        }
+    }
+
+    fn into_tasks(mut self) -> Result<Vec<Task>, Error> {
+        if self.tasks.is_empty() {
+            return Err(Error::invalid("the scheduler has no jobs"));
+        }
+        if self.max_running == 0 {
+            return Err(Error::invalid("max_running must be at least 1"));
+        }
+        let mut names = HashSet::new();
+        for Task { plan, .. } in &mut self.tasks {
+            let client = plan.client.get_or_insert_with(|| self.client.clone());
+            if !names.insert((client.0.namespace.clone(), plan.name.clone())) {
+                return Err(about(&plan.name, "it is in the scheduler twice"));
+            }
+            if plan.schedule.is_none() || plan.tick.is_some() {
+                return Err(about(&plan.name, "a scheduler needs a schedule, and no fixed tick"));
+            }
+            plan.kind = CallKind::Scheduler;
+            plan.wait = Duration::ZERO;
+            plan.catch_up.get_or_insert(DEFAULT_CATCH_UP);
+            plan.check().map_err(|mistake| about(&plan.name, mistake))?;
+        }
+        Ok(self.tasks)
+    }
+}
+
+/// Ends at the shutdown, or with the reason why the job can never run.
+async fn repeat(
+    mut task: Task,
+    places: Arc<Semaphore>,
+    mut stopping: watch::Receiver<bool>,
+) -> Result<(), Error> {
+    let mut pause = Duration::ZERO;
+    loop {
+        let plan = &task.plan;
+        let turn = async {
+            sleep(pause).await;
+            let place = places.acquire().await;
+            (place, AssertUnwindSafe(Box::pin(plan.acquire())).catch_unwind().await)
+        };
+        let (_place, acquired) = tokio::select! {
+            biased;
+            _ = stopping.wait_for(|stop| *stop) => return Ok(()),
+            turn = turn => turn,
+        };
+        pause = match acquired {
+            Ok(Ok(holding)) => {
+                // A job's panic has been recorded and reported by the time it gets here.
+                let _ = AssertUnwindSafe((task.start)(holding)).catch_unwind().await;
+                Duration::ZERO
+            }
+            Ok(Err(Error::Refused(refusal))) => {
+                refusal.retry_after().unwrap_or(LONGEST_SLEEP).clamp(SHORTEST_SLEEP, LONGEST_SLEEP)
+            }
+            Ok(Err(mistake @ Error::Invalid { .. })) => {
+                return Err(about(&task.plan.name, mistake));
+            }
+            // The coordinator's tokens can be mended while it runs.
+            Ok(Err(Error::Unauthenticated { .. } | Error::Denied { .. })) => AFTER_DENIAL,
+            // An outage, or a hook that panicked.
+            Ok(Err(_)) | Err(_) => AFTER_TROUBLE,
+        };
+    }
+}
+
+fn about(name: &str, mistake: impl fmt::Display) -> Error {
+    Error::invalid(format!("job {name:?}: {mistake}"))
+}
+
+impl<S> fmt::Debug for Scheduler<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scheduler")
+            .field("tasks", &self.tasks)
+            .field("max_running", &self.max_running)
+            .finish_non_exhaustive()
+    }
+}
