@@ -2,7 +2,8 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 2] = ["soloist/v1/lock.proto", "soloist/v1/admin.proto"];
+const FILES: [&str; 3] =
+    ["soloist/v1/lock.proto", "soloist/v1/stream.proto", "soloist/v1/admin.proto"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=soloist");

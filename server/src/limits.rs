@@ -56,8 +56,10 @@ pub(crate) const WRITE_STREAK: Duration = Duration::from_millis(100);
 
 /// How long calls may finish after a shutdown signal: one store timeout, and a little more.
 pub(crate) const SHUTDOWN: Duration = Duration::from_secs(5);
-/// Far more than the largest valid request.
-pub(crate) const MESSAGE_BYTES: usize = 64 * 1024;
+/// gRPC's usual limit, so that a release with a huge error in it is cut and not refused.
+pub(crate) const MESSAGE_BYTES: usize = 4 << 20;
+/// For a message on a stream, which can be all tiny calls that each take memory.
+pub(crate) const STREAM_MESSAGE_BYTES: usize = 64 << 10;
 
 /// How much work a coordinator holds at once. Past a bound, calls get `RESOURCE_EXHAUSTED`.
 #[derive(Clone, Copy, Debug)]

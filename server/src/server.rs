@@ -142,7 +142,7 @@ impl Server {
             .http2_keepalive_timeout(Some(KEEPALIVE))
             // A client that drops many calls at once must not lose the connection of its heartbeats.
             .http2_max_pending_accept_reset_streams(Some(10_000))
-            .add_routes(rpc::routes(&engine, &health, config.recovery_grace))
+            .add_routes(rpc::routes(&engine, &health, config.recovery_grace, stopping.clone()))
             .serve_with_incoming_shutdown(
                 TcpIncoming::from(grpc.listener).with_nodelay(Some(true)),
                 stopping.cancelled(),

@@ -1,14 +1,18 @@
 //! `grpc.health.v1`, which follows the store.
 
-use soloist_proto::v1::{admin_service_server, lock_service_server};
+use soloist_proto::v1::{admin_service_server, lock_service_server, stream_service_server};
 use tonic_health::{
     ServingStatus,
     pb::health_server::HealthServer,
     server::{HealthReporter, HealthService},
 };
 
-const SERVICES: [&str; 3] =
-    ["", lock_service_server::SERVICE_NAME, admin_service_server::SERVICE_NAME];
+const SERVICES: [&str; 4] = [
+    "",
+    lock_service_server::SERVICE_NAME,
+    stream_service_server::SERVICE_NAME,
+    admin_service_server::SERVICE_NAME,
+];
 
 #[derive(Default)]
 pub(crate) struct Health(HealthReporter);

@@ -1,4 +1,4 @@
-//! `LockService`.
+//! `LockService`. A call is checked and queued when it starts, whether it is unary or on a stream.
 
 use std::{
     sync::{
@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::FutureExt;
 use soloist_proto::v1::{self as pb, lock_service_server::LockService};
 use soloist_schedule::format_duration;
 use tonic::{Request, Response, Status, metadata::MetadataMap};
@@ -28,6 +29,52 @@ pub(super) struct Locks {
 impl Locks {
     pub(super) fn new(engine: Arc<Engine>, recovery_grace: Duration) -> Self {
         Self { engine, ttl_to_warn_above: millis(recovery_grace * 2 / 3).into(), recovery_grace }
+    }
+
+    pub(super) fn start_acquire(
+        &self,
+        request: pb::AcquireRequest,
+        timeout: Option<Duration>,
+    ) -> Result<impl Future<Output = Result<pb::AcquireResponse, Status>> + use<>, Status> {
+        let (key, acquire, wait) = request::acquire(request)?;
+        self.warn_of_long_ttl(&key, acquire.ttl);
+        let pending = self.engine.acquire(key.clone(), acquire, Patience { wait, timeout })?;
+        Ok(pending.map(move |answer| Ok(reply::answer(&key, answer?))))
+    }
+
+    pub(super) fn start_heartbeat(
+        &self,
+        request: pb::HeartbeatRequest,
+    ) -> Result<impl Future<Output = Result<pb::HeartbeatResponse, Status>> + use<>, Status> {
+        let (key, heartbeat) = request::heartbeat(request)?;
+        self.warn_of_long_ttl(&key, heartbeat.ttl.unwrap_or_default());
+        let pending = self
+            .engine
+            .apply(key.clone(), Priority::Renewal, move |turn| turn.heartbeat(&heartbeat))?;
+        Ok(pending.map(move |renewal| {
+            Ok(reply::renewal(&key, renewal?.map_err(|denial| reply::denied(&key, denial))?))
+        }))
+    }
+
+    pub(super) fn start_release(
+        &self,
+        request: pb::ReleaseRequest,
+    ) -> Result<impl Future<Output = Result<pb::ReleaseResponse, Status>> + use<>, Status> {
+        let (key, release) = request::release(request)?;
+        let pending = self
+            .engine
+            .apply(key.clone(), Priority::Renewal, move |turn| turn.release(&release))?;
+        Ok(pending.map(move |released| {
+            Ok(pb::ReleaseResponse {
+                released: released?.map_err(|denial| reply::denied(&key, denial))?,
+            })
+        }))
+    }
+
+    pub(super) fn give_back(&self, lease: pb::Lease) -> Result<(), Status> {
+        let (key, claim) = request::claim(Some(lease))?;
+        self.engine.apply(key, Priority::Renewal, move |turn| turn.give_back(&claim.id))?;
+        Ok(())
     }
 
     /// Warns again only of a ttl twice as long, so that callers cannot fill the log.
@@ -53,35 +100,21 @@ impl LockService for Locks {
         request: Request<pb::AcquireRequest>,
     ) -> Result<Response<pb::AcquireResponse>, Status> {
         let timeout = grpc_timeout(request.metadata());
-        let (key, acquire, wait) = request::acquire(request.into_inner())?;
-        self.warn_of_long_ttl(&key, acquire.ttl);
-        let answer = self.engine.acquire(key.clone(), acquire, Patience { wait, timeout })?.await?;
-        Ok(Response::new(reply::answer(&key, answer)))
+        self.start_acquire(request.into_inner(), timeout)?.await.map(Response::new)
     }
 
     async fn heartbeat(
         &self,
         request: Request<pb::HeartbeatRequest>,
     ) -> Result<Response<pb::HeartbeatResponse>, Status> {
-        let (key, heartbeat) = request::heartbeat(request.into_inner())?;
-        self.warn_of_long_ttl(&key, heartbeat.ttl.unwrap_or_default());
-        let pending = self
-            .engine
-            .apply(key.clone(), Priority::Renewal, move |turn| turn.heartbeat(&heartbeat))?;
-        let renewal = pending.await?.map_err(|denial| reply::denied(&key, denial))?;
-        Ok(Response::new(reply::renewal(&key, renewal)))
+        self.start_heartbeat(request.into_inner())?.await.map(Response::new)
     }
 
     async fn release(
         &self,
         request: Request<pb::ReleaseRequest>,
     ) -> Result<Response<pb::ReleaseResponse>, Status> {
-        let (key, release) = request::release(request.into_inner())?;
-        let pending = self
-            .engine
-            .apply(key.clone(), Priority::Renewal, move |turn| turn.release(&release))?;
-        let released = pending.await?.map_err(|denial| reply::denied(&key, denial))?;
-        Ok(Response::new(pb::ReleaseResponse { released }))
+        self.start_release(request.into_inner())?.await.map(Response::new)
     }
 }
 

@@ -102,7 +102,7 @@ pub(super) fn release(request: pb::ReleaseRequest) -> Result<(Key, Release), Sta
     Ok((key, Release { lease, outcome, message, keep_for }))
 }
 
-fn claim(lease: Option<pb::Lease>) -> Result<(Key, Claim), Status> {
+pub(super) fn claim(lease: Option<pb::Lease>) -> Result<(Key, Claim), Status> {
     let lease = lease.ok_or_else(|| invalid("lease", "is required"))?;
     let key = named_key(["lease.namespace", "lease.name"], &lease.namespace, &lease.name)?;
     if lease.id.is_empty() {

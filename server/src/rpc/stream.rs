@@ -1,0 +1,164 @@
+//! `StreamService`: the calls of `LockService`, in batches on one stream.
+
+use std::{
+    collections::HashMap,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use futures_util::{
+    FutureExt, Stream, StreamExt,
+    future::{AbortHandle, BoxFuture, abortable},
+    stream::FuturesUnordered,
+};
+use prost::Message;
+use soloist_proto::v1::{
+    self as pb, call::Request as Asked, reply::Result as Answered,
+    stream_service_server::StreamService,
+};
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+use tonic::{Request, Response, Status, Streaming};
+
+use super::{lock::Locks, request};
+use crate::{engine::EngineError, limits::STREAM_MESSAGE_BYTES};
+
+pub(super) struct Streams {
+    pub(super) locks: Arc<Locks>,
+    pub(super) stopping: CancellationToken,
+}
+
+#[tonic::async_trait]
+impl StreamService for Streams {
+    type ExchangeStream = Exchange;
+
+    async fn exchange(
+        &self,
+        request: Request<Streaming<pb::ExchangeRequest>>,
+    ) -> Result<Response<Exchange>, Status> {
+        Ok(Response::new(Exchange {
+            locks: self.locks.clone(),
+            requests: Ok(request.into_inner()),
+            stopping: Box::pin(self.stopping.clone().cancelled_owned()),
+            calls: FuturesUnordered::new(),
+            waiting: HashMap::new(),
+        }))
+    }
+}
+
+/// One stream. Polling it for replies is what reads its requests, so a client that stops reading
+/// can queue no more work, and dropping it cancels every call.
+pub(super) struct Exchange {
+    locks: Arc<Locks>,
+    /// Once no more are read, the status to end with, if any.
+    requests: Result<Streaming<pb::ExchangeRequest>, Option<Status>>,
+    stopping: Pin<Box<WaitForCancellationFutureOwned>>,
+    calls: FuturesUnordered<BoxFuture<'static, pb::Reply>>,
+    /// The acquires that may wait. The others are answered too soon to be worth cancelling.
+    waiting: HashMap<u64, AbortHandle>,
+}
+
+impl Stream for Exchange {
+    type Item = Result<pb::ExchangeResponse, Status>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if self.requests.is_ok() && self.stopping.poll_unpin(context).is_ready() {
+            self.requests = Err(Some(EngineError::ShuttingDown.into()));
+        }
+        let (mut replies, mut bytes) = (Vec::new(), 0);
+        while bytes < STREAM_MESSAGE_BYTES {
+            if let Poll::Ready(Some(reply)) = self.calls.poll_next_unpin(context) {
+                if !self.waiting.is_empty() {
+                    self.waiting.remove(&reply.id);
+                }
+                bytes += reply.encoded_len();
+                replies.push(reply);
+                continue;
+            }
+            let Ok(requests) = &mut self.requests else { break };
+            match requests.poll_next_unpin(context) {
+                Poll::Ready(Some(Ok(request))) => self.start(request),
+                Poll::Ready(Some(Err(status))) => return Poll::Ready(Some(Err(status))),
+                Poll::Ready(None) => self.requests = Err(None),
+                Poll::Pending => break,
+            }
+        }
+        let is_idle = self.calls.is_empty();
+        match &mut self.requests {
+            _ if !replies.is_empty() => Poll::Ready(Some(Ok(pb::ExchangeResponse { replies }))),
+            Err(status) if is_idle => Poll::Ready(status.take().map(Err)),
+            _ => Poll::Pending,
+        }
+    }
+}
+
+impl Exchange {
+    fn start(&mut self, request: pb::ExchangeRequest) {
+        for pb::Call { id, request, timeout } in request.calls {
+            let started = match request {
+                Some(Asked::Acquire(request)) => self.start_acquire(id, request, timeout),
+                Some(Asked::Heartbeat(request)) => self
+                    .locks
+                    .start_heartbeat(request)
+                    .map(|call| reply(id, call, Answered::Heartbeat)),
+                Some(Asked::Release(request)) => {
+                    self.locks.start_release(request).map(|call| reply(id, call, Answered::Release))
+                }
+                None => Err(request::invalid("request", "is required")),
+            };
+            self.calls.push(
+                started
+                    .unwrap_or_else(|status| reply(id, async { Err(status) }, Answered::Failure)),
+            );
+        }
+        for id in request.cancel {
+            self.waiting.remove(&id).inspect(AbortHandle::abort);
+        }
+        for lease in request.give_back {
+            // The lease then expires, as it does when a unary reply is lost.
+            if let Err(status) = self.locks.give_back(lease) {
+                tracing::debug!(cause = status.message(), "could not give back a grant");
+            }
+        }
+    }
+
+    fn start_acquire(
+        &mut self,
+        id: u64,
+        request: pb::AcquireRequest,
+        timeout: Option<prost_types::Duration>,
+    ) -> Result<BoxFuture<'static, pb::Reply>, Status> {
+        if request.wait.is_none() && request.tick.is_none() {
+            return Ok(reply(id, self.locks.start_acquire(request, None)?, Answered::Acquire));
+        }
+        let timeout = timeout.map(Duration::try_from).transpose();
+        let timeout = timeout.map_err(|_| request::invalid("timeout", "must not be negative"))?;
+        let (call, handle) = abortable(self.locks.start_acquire(request, timeout)?);
+        self.waiting.insert(id, handle);
+        let call = async move {
+            match tokio::time::timeout(timeout.unwrap_or(Duration::MAX), call).await {
+                Ok(Ok(answer)) => answer,
+                Ok(Err(_)) => Err(Status::cancelled("the caller cancelled the call")),
+                Err(_) => Err(Status::deadline_exceeded("the call's timeout ran out")),
+            }
+        };
+        Ok(reply(id, call, Answered::Acquire))
+    }
+}
+
+fn reply<T: 'static>(
+    id: u64,
+    call: impl Future<Output = Result<T, Status>> + Send + 'static,
+    wrap: fn(T) -> Answered,
+) -> BoxFuture<'static, pb::Reply> {
+    let failure = |status: Status| {
+        Answered::Failure(pb::Failure {
+            code: status.code().into(),
+            message: status.message().to_owned(),
+        })
+    };
+    Box::pin(
+        call.map(move |result| pb::Reply { id, result: Some(result.map_or_else(failure, wrap)) }),
+    )
+}
