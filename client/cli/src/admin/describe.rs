@@ -1,0 +1,102 @@
+//! Locks and runs in words. Every command uses these, so that all say a thing the same way.
+
+use anstyle::Style;
+use jiff::Timestamp;
+use soloist_proto::v1::{Lock, Outcome, Run};
+
+use crate::output::{
+    plural,
+    table::{BAD, BUSY, Cell, GOOD, NOTABLE, PLAIN},
+    time::{self, from_proto},
+};
+
+/// The store's clock when it answered.
+#[derive(Clone, Copy)]
+pub(super) struct Now(Timestamp);
+
+type Time = Option<prost_types::Timestamp>;
+
+// Each of these is empty for a time that is not set.
+impl Now {
+    pub(super) fn of(now: Time) -> Self {
+        Self(from_proto(now).unwrap_or_else(Timestamp::now))
+    }
+
+    pub(super) fn relative(self, time: Time) -> String {
+        from_proto(time).map(|time| time::relative(time, self.0)).unwrap_or_default()
+    }
+
+    pub(super) fn since(self, time: Time) -> String {
+        from_proto(time).map(|time| time::between(time, self.0)).unwrap_or_default()
+    }
+
+    pub(super) fn in_full(self, time: Time) -> String {
+        time.map(|_| format!("{} ({})", local(time), self.relative(time))).unwrap_or_default()
+    }
+}
+
+pub(super) fn local(time: Time) -> String {
+    from_proto(time).map(time::local).unwrap_or_default()
+}
+
+pub(super) fn state(lock: &Lock, now: Now) -> Cell {
+    let mut parts = Vec::new();
+    if let Some(holder) = lock.holders.first() {
+        parts.push(format!("held {}", now.since(holder.grant_time)));
+    } else if lock.reopen_time.is_some() {
+        parts.push(format!("reopens {}", now.relative(lock.reopen_time)));
+    }
+    if lock.paused {
+        parts.push("paused".into());
+    }
+    if lock.waiters > 0 {
+        parts.push(format!("{} waiting", lock.waiters));
+    }
+    if parts.is_empty() {
+        return "free".into();
+    }
+    Cell::new(parts.join(", "), if lock.paused { NOTABLE } else { BUSY })
+}
+
+pub(super) fn holder(run: &Run) -> &str {
+    if run.holder.is_empty() { "(unnamed)" } else { &run.holder }
+}
+
+pub(super) fn outcome(run: &Run) -> (String, Style) {
+    let (word, style) = match run.outcome() {
+        Outcome::Succeeded => ("succeeded", GOOD),
+        Outcome::Failed => ("failed", BAD),
+        Outcome::TimedOut => ("timed out", BAD),
+        Outcome::Lost => ("lost", BAD),
+        Outcome::Cancelled => ("cancelled", NOTABLE),
+        Outcome::Revoked => ("revoked", NOTABLE),
+        Outcome::NotStarted => ("not started", PLAIN),
+        Outcome::Missed => return (format!("missed {}", plural(run.missed_ticks, "tick")), BAD),
+        // From a newer coordinator.
+        Outcome::Unspecified => ("ended", PLAIN),
+    };
+    (word.into(), style)
+}
+
+/// `failed 3h ago`.
+pub(super) fn ending(run: &Run, now: Now) -> (String, Style) {
+    let (outcome, style) = outcome(run);
+    (format!("{outcome} {}", now.relative(run.end_time.or(run.tick_time))), style)
+}
+
+/// `failed 3h ago on web-1:4242: exit status 3`.
+pub(super) fn ending_in_full(run: &Run, now: Now) -> (String, Style) {
+    let (mut text, style) = ending(run, now);
+    if !run.holder.is_empty() {
+        text += &format!(" on {}", run.holder);
+    }
+    if !run.message.is_empty() {
+        text += &format!(": {}", run.message.trim());
+    }
+    (text, style)
+}
+
+pub(super) fn took(run: &Run) -> String {
+    let span = from_proto(run.grant_time).zip(from_proto(run.end_time));
+    span.map(|(start, end)| time::between(start, end)).unwrap_or_default()
+}

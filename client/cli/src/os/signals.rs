@@ -1,0 +1,100 @@
+//! Catches signals for the wrapper, and keeps what it inherited so that the command gets the same.
+
+use std::{future::poll_fn, io, mem::MaybeUninit, ptr, task::Poll};
+
+use nix::{
+    libc,
+    sys::signal::{
+        SaFlags, SigAction, SigHandler, SigSet, SigmaskHow,
+        Signal::{self, *},
+        raise, sigaction,
+    },
+};
+use tokio::signal::unix::{self, SignalKind};
+
+/// Caught unless they came ignored: under `nohup`, SIGHUP must stay without effect.
+const RELAYED: [Signal; 11] = [
+    SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGTTIN,
+    SIGTTOU,
+];
+/// Always caught. Were SIGCHLD ignored, the kernel would discard the command's exit status.
+const NEEDED: [Signal; 2] = [SIGCHLD, SIGCONT];
+
+pub(crate) struct Signals {
+    streams: Vec<(Signal, unix::Signal)>,
+    pub(super) inherited: Inherited,
+}
+
+impl Signals {
+    pub(crate) fn catch() -> io::Result<Self> {
+        let ignored: SigSet = RELAYED.into_iter().chain(NEEDED).filter(is_ignored).collect();
+        let streams = (RELAYED.into_iter().filter(|signal| !ignored.contains(*signal)))
+            .chain(NEEDED)
+            .map(|signal| Ok((signal, unix::signal(SignalKind::from_raw(signal as i32))?)))
+            .collect::<io::Result<_>>()?;
+        let mask = SigSet::empty().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+        Ok(Self { streams, inherited: Inherited { mask, ignored } })
+    }
+
+    /// Dropping the future loses no signal.
+    pub(crate) async fn next(&mut self) -> Signal {
+        poll_fn(|context| {
+            let mut streams = self.streams.iter_mut();
+            streams
+                .find_map(|(signal, stream)| {
+                    stream.poll_recv(context).is_ready().then_some(*signal)
+                })
+                .map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Inherited {
+    mask: SigSet,
+    ignored: SigSet,
+}
+
+impl Inherited {
+    /// Async-signal-safe. `exec` itself resets the signals that are caught.
+    pub(super) fn restore(&self) -> nix::Result<()> {
+        for signal in NEEDED.into_iter().filter(|signal| self.ignored.contains(*signal)) {
+            set_action(signal, &plain(SigHandler::SigIgn))?;
+        }
+        self.mask.thread_set_mask()
+    }
+}
+
+/// Lets a signal that this process catches have its default effect, on this process alone. For a
+/// stop signal, returns once the process is continued.
+pub(crate) fn raise_by_default(signal: Signal) {
+    if let Ok(caught) = set_action(signal, &plain(SigHandler::SigDfl)) {
+        let _ = raise(signal);
+        let _ = set_action(signal, &caught);
+    }
+}
+
+pub(crate) fn block_all_signals() -> io::Result<()> {
+    Ok(SigSet::all().thread_block()?)
+}
+
+fn plain(handler: SigHandler) -> SigAction {
+    SigAction::new(handler, SaFlags::empty(), SigSet::empty())
+}
+
+#[expect(unsafe_code, reason = "nothing safe sets a disposition")]
+fn set_action(signal: Signal, action: &SigAction) -> nix::Result<SigAction> {
+    // SAFETY: callers pass "default", "ignore", or an action that this function returned.
+    unsafe { sigaction(signal, action) }
+}
+
+#[expect(unsafe_code, reason = "nothing safe reads a disposition")]
+fn is_ignored(signal: &Signal) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action the call only fills in `action`, for which zeroes are valid too.
+    unsafe {
+        libc::sigaction(*signal as i32, ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -1,0 +1,158 @@
+//! What an attempt, or a refusal, means: for the exit status, for history and for the user.
+
+use std::{ffi::OsStr, io, os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
+
+use nix::sys::signal::Signal;
+use soloist::{Cancellation, Ending, Error, Reason};
+use soloist_schedule::format_duration;
+
+use super::supervise::StartError;
+use crate::{
+    args::{Global, Run},
+    connection::{self, DENIED_HINT, UNAUTHENTICATED_HINT, UNREACHABLE_HINT},
+    exit::{self, Failure},
+    output::shell_word,
+};
+
+/// Why the command was stopped against its will.
+pub(super) enum Stop {
+    TimedOut(Duration),
+    LeaseLost(Cancellation),
+    /// The watchdog did it.
+    Unrenewed,
+    /// The watchdog died, and no other could be started.
+    Unguarded(io::Error),
+}
+
+pub(super) struct Ended {
+    pub(super) status: ExitStatus,
+    pub(super) stop: Option<Stop>,
+    /// The signal with which somebody asked the whole thing to end.
+    pub(super) interrupt: Option<Signal>,
+}
+
+pub(super) struct Verdict {
+    pub(super) status: u8,
+    pub(super) ending: Ending,
+    /// For history.
+    pub(super) message: String,
+    /// Said even under cron. There is none if the status is the command's own.
+    pub(super) complaint: Option<Failure>,
+    /// Whether another attempt could go better.
+    pub(super) may_retry: bool,
+}
+
+impl Verdict {
+    fn complain(ending: Ending, failure: Failure) -> Self {
+        Self {
+            status: failure.status,
+            ending,
+            message: failure.cause.clone(),
+            complaint: Some(failure),
+            may_retry: ending == Ending::TimedOut,
+        }
+    }
+
+    pub(super) fn of(ended: Ended) -> Self {
+        let (status, how) = match ended.status.signal() {
+            Some(number) => {
+                let name =
+                    Signal::try_from(number).map_or(format!("signal {number}"), |s| s.to_string());
+                (exit::killed_by(number), format!("killed by {name}"))
+            }
+            None => {
+                let code = ended.status.code().unwrap_or_default() as u8;
+                (code, format!("exit status {code}"))
+            }
+        };
+        let (ending, message) = match (ended.stop, ended.interrupt) {
+            (Some(stop), _) => return Self::of_stop(stop, &how),
+            (None, _) if status == exit::OK => (Ending::Succeeded, String::new()),
+            (None, Some(signal)) if status != exit::killed_by(signal as i32) => {
+                (Ending::Cancelled, format!("{how}, after {signal}"))
+            }
+            (None, Some(_)) => (Ending::Cancelled, how),
+            (None, None) => (Ending::Failed, how),
+        };
+        Self { status, ending, message, complaint: None, may_retry: ending == Ending::Failed }
+    }
+
+    fn of_stop(stop: Stop, how: &str) -> Self {
+        let lost = |why| (Ending::Cancelled, exit::LEASE_LOST, why);
+        let (ending, status, why) = match stop {
+            Stop::TimedOut(timeout) => {
+                let why = format!("timed out after {}", format_duration(timeout));
+                (Ending::TimedOut, exit::TIMED_OUT, why)
+            }
+            Stop::LeaseLost(why) => lost(why.to_string()),
+            Stop::Unrenewed => lost("the lease ran out while the wrapper was suspended".into()),
+            Stop::Unguarded(error) => lost(format!("cannot restart the watchdog process: {error}")),
+        };
+        let cause = format!("{why}; the command was stopped ({how})");
+        Self::complain(ending, Failure::new(status, cause))
+    }
+
+    pub(super) fn of_start(error: StartError, program: &OsStr) -> Self {
+        let not_started = |why| Self::complain(Ending::NotStarted, Failure::undecided(why));
+        let error = match error {
+            StartError::Exec(error) => error,
+            StartError::Unguarded(error) => {
+                return not_started(format!("not run: cannot start the watchdog process: {error}"));
+            }
+            StartError::LeaseEnded => {
+                return not_started("not run: the lease ran out first; give a longer --ttl".into());
+            }
+        };
+        let cause = format!("cannot run {program:?}: {error}");
+        let failure = match error.kind() {
+            io::ErrorKind::NotFound if program.as_encoded_bytes().contains(&b' ') => {
+                Failure::new(exit::NOT_FOUND, cause)
+                    .hint("for a line of shell, write -- sh -c 'LINE'")
+            }
+            io::ErrorKind::NotFound => Failure::new(exit::NOT_FOUND, cause).hint(
+                "give its full path, since cron's PATH is short; for a script, check its #! line",
+            ),
+            io::ErrorKind::PermissionDenied => {
+                Failure::new(exit::NOT_EXECUTABLE, cause).hint("a script needs `chmod +x`")
+            }
+            _ => Failure::new(exit::NOT_EXECUTABLE, cause),
+        };
+        Self::complain(Ending::Failed, failure)
+    }
+}
+
+/// Whether all is well, although the command does not run here.
+pub(super) fn is_ordinary_skip(reason: Reason, args: &Run) -> bool {
+    match reason {
+        Reason::AlreadySucceeded => true,
+        Reason::Held | Reason::MinHold | Reason::Paused => args.wait.is_none(),
+        _ => false,
+    }
+}
+
+pub(super) fn not_run(error: &Error, args: &Run, global: &Global) -> Failure {
+    let undecided = Failure::undecided(format!("not run: {error}"));
+    let refusal = match error {
+        Error::Refused(refusal) if refusal.reason() != Reason::Recovering => refusal,
+        Error::Unavailable { .. } => return undecided.hint(UNREACHABLE_HINT),
+        Error::Unauthenticated { .. } => return undecided.hint(UNAUTHENTICATED_HINT),
+        Error::Denied { .. } => return undecided.hint(DENIED_HINT),
+        _ => return undecided,
+    };
+    let mut lock = shell_word(&args.name).into_owned();
+    if let Some(namespace) = connection::given(&global.namespace) {
+        lock += &format!(" --namespace {}", shell_word(namespace));
+    }
+    let cause = match args.wait.filter(|_| !refusal.reason().is_final()) {
+        Some(wait) => format!("not run after waiting {}: {refusal}", format_duration(wait)),
+        None => format!("not run: {refusal}"),
+    };
+    Failure::new(exit::NOT_RUN, cause).hint(match refusal.reason() {
+        Reason::AttemptsExhausted | Reason::TooLate => {
+            format!("`soloist retry {lock}` allows the latest tick one more attempt")
+        }
+        Reason::TickUnknown => format!("find out whether it ran; if not, `soloist retry {lock}`"),
+        Reason::Paused => format!("`soloist resume {lock}` opens it"),
+        _ => format!("`soloist show {lock}` shows how it stands"),
+    })
+}

@@ -1,0 +1,310 @@
+//! `soloist run`: gets a lease, runs the command under it, and reports how that went.
+
+mod ending;
+mod job_control;
+mod plan;
+mod supervise;
+pub(crate) mod watchdog;
+
+use std::{
+    fmt::Display,
+    io::{self, IsTerminal},
+    pin::pin,
+    process::Command,
+    time::{Duration, Instant, SystemTime},
+};
+
+use jiff::Timestamp;
+use nix::sys::signal::Signal::{self, *};
+use soloist::{Ending, Error, Guard, Lease, Reason};
+use soloist_schedule::format_duration;
+use tokio::time::{sleep, timeout};
+
+use self::{
+    ending::{Verdict, is_ordinary_skip, not_run},
+    plan::{Plan, pause_after},
+    supervise::{Rules, Supervisor},
+};
+use crate::{
+    args::{Global, Run},
+    exit::{self, Failure},
+    os::{self, Signals},
+    output::{say, time::roughly},
+};
+
+/// The bounds on a pause between two requests. The upper one is how soon a `retry` is noticed.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_mins(1);
+const OUTAGE_PAUSE: Duration = Duration::from_secs(1);
+/// How long a release may still take once a signal has asked the wrapper to end.
+const HURRIED_RELEASE: Duration = Duration::from_secs(2);
+
+pub(crate) async fn run(args: &Run, global: &Global) -> Result<u8, Failure> {
+    let signals = Signals::catch()
+        .map_err(|error| Failure::undecided(format!("cannot catch signals: {error}")))?;
+    os::adopt_orphans();
+    let narrator = Narrator { on: args.verbose || io::stderr().is_terminal() };
+    let plan = Plan::new(args, global, narrator)?;
+
+    let mut wrapper = Wrapper { args, global, plan, narrator, signals, interrupt: None };
+    let status = if args.repeat { wrapper.repeat().await } else { wrapper.once().await }?;
+    if wrapper.interrupt == Some(SIGINT) && status == exit::killed_by(SIGINT as i32) {
+        job_control::die_of_interrupt();
+    }
+    Ok(status)
+}
+
+/// Says what is routine, but only to somebody who is there: cron mails every byte.
+#[derive(Clone, Copy)]
+struct Narrator {
+    on: bool,
+}
+
+impl Narrator {
+    fn tell(self, message: impl Display) {
+        if self.on {
+            say(message);
+        }
+    }
+}
+
+struct Wrapper<'a> {
+    args: &'a Run,
+    global: &'a Global,
+    plan: Plan,
+    narrator: Narrator,
+    signals: Signals,
+    /// Once this is set, nothing new starts.
+    interrupt: Option<Signal>,
+}
+
+impl Wrapper<'_> {
+    async fn once(&mut self) -> Result<u8, Failure> {
+        let mut guard = match self.idle(self.plan.job.clone().acquire()).await {
+            Err(status) => return Ok(status),
+            Ok(Ok(guard)) => guard,
+            Ok(Err(Error::Refused(refusal))) if is_ordinary_skip(refusal.reason(), self.args) => {
+                self.narrator.tell(format!("skipped: {refusal}"));
+                return Ok(self.args.skip_status.unwrap_or(exit::OK));
+            }
+            Ok(Err(error)) => return Err(not_run(&error, self.args, self.global)),
+        };
+        loop {
+            let tick = guard.tick().filter(|_| guard.attempt() < self.args.attempts);
+            let verdict = self.work(guard).await;
+            guard = match tick {
+                Some(tick) if verdict.may_retry => match self.next_attempt(tick).await {
+                    Some(guard) => guard,
+                    None => return Ok(verdict.status),
+                },
+                _ => return Ok(verdict.status),
+            };
+        }
+    }
+
+    /// Competes for a tick's next attempt, when the coordinator says that it is due.
+    async fn next_attempt(&mut self, tick: SystemTime) -> Option<Guard> {
+        let job = self.plan.job.clone().tick(tick).wait(Duration::ZERO);
+        loop {
+            match self.idle(job.clone().acquire()).await.ok()? {
+                Ok(guard) => return Some(guard),
+                Err(Error::Refused(refusal))
+                    if matches!(refusal.reason(), Reason::NotDue | Reason::MinHold) =>
+                {
+                    self.idle(sleep(pause(refusal.retry_after()))).await.ok()?;
+                }
+                Err(Error::Refused(refusal)) => {
+                    self.narrator.tell(format!("not tried again here: {refusal}"));
+                    return None;
+                }
+                Err(error) => {
+                    say(format!("not tried again: {error}"));
+                    return None;
+                }
+            }
+        }
+    }
+
+    async fn repeat(&mut self) -> Result<u8, Failure> {
+        // Each is reported once, not at every request.
+        let (mut known_tick, mut in_outage) = (None, false);
+        loop {
+            let answer = match self.idle(self.plan.job.clone().acquire()).await {
+                Ok(answer) => answer,
+                Err(status) => return Ok(status),
+            };
+            let is_outage = matches!(answer, Err(Error::Unavailable { .. }));
+            let was_outage = std::mem::replace(&mut in_outage, is_outage);
+            if was_outage && !is_outage {
+                say("a coordinator answers again");
+            }
+            let rest = match answer {
+                Ok(guard) => {
+                    known_tick = guard.tick();
+                    let verdict = self.work(guard).await;
+                    if self.interrupt.is_some() {
+                        return Ok(verdict.status);
+                    }
+                    // A fault on this host must not turn into a busy loop.
+                    if verdict.ending == Ending::NotStarted { OUTAGE_PAUSE } else { Duration::ZERO }
+                }
+                Err(Error::Refused(refusal)) => {
+                    let is_news =
+                        std::mem::replace(&mut known_tick, refusal.tick()) != refusal.tick();
+                    if is_news && (self.narrator.on || refusal.reason() == Reason::TickUnknown) {
+                        say(format!("skipped: {refusal}"));
+                    }
+                    pause(refusal.retry_after())
+                }
+                Err(error) if is_outage => {
+                    if !was_outage {
+                        say(format!("{error}; still trying"));
+                    }
+                    OUTAGE_PAUSE
+                }
+                Err(error) => return Err(not_run(&error, self.args, self.global)),
+            };
+            if let Err(status) = self.idle(sleep(rest)).await {
+                return Ok(status);
+            }
+        }
+    }
+
+    /// All that happens under one lease, and its release.
+    async fn work(&mut self, guard: Guard) -> Verdict {
+        let mut attempt = guard.attempt();
+        let mut verdict = self.attempt(&guard, attempt).await;
+        // Without a tick nobody else counts attempts, and letting go would let another host start.
+        while guard.tick().is_none() && verdict.may_retry && attempt < self.args.attempts {
+            let pause = pause_after(attempt, self.args);
+            if self.interrupt.is_none() {
+                self.narrator.tell(format!("trying again in {}", format_duration(pause)));
+            }
+            match self.idle(timeout(pause, guard.cancelled())).await {
+                Ok(Err(_elapsed)) => {}
+                Ok(Ok(why)) => {
+                    say(format!("not tried again: {why}"));
+                    break;
+                }
+                Err(_interrupted) => break,
+            }
+            attempt += 1;
+            verdict = self.attempt(&guard, attempt).await;
+            if verdict.ending == Ending::NotStarted {
+                verdict.ending = Ending::Failed;
+            }
+            verdict.message = match verdict.message.as_str() {
+                "" => format!("on attempt {attempt}"),
+                message => format!("{message} (attempt {attempt})"),
+            };
+        }
+        self.release(guard, &verdict).await;
+        verdict
+    }
+
+    async fn attempt(&mut self, lease: &Lease, attempt: u32) -> Verdict {
+        let tick = lease.tick().and_then(|tick| Timestamp::try_from(tick).ok());
+        let mut what = format!("{:?}", self.args.name);
+        if let Some(tick) = tick {
+            what += &format!(" for {tick}");
+        }
+        if attempt > 1 {
+            what += &format!(" (attempt {attempt})");
+        }
+        self.narrator.tell(format!("running {what}"));
+
+        let mut command = Command::new(&self.args.command[0]);
+        command.args(&self.args.command[1..]);
+        command.env("SOLOIST_FENCING_TOKEN", lease.fencing_token().to_string());
+        command.env("SOLOIST_ATTEMPT", attempt.to_string());
+        match tick {
+            Some(tick) => command.env("SOLOIST_TICK", tick.to_string()),
+            // It may be there from an outer wrapper.
+            None => command.env_remove("SOLOIST_TICK"),
+        };
+        let began = Instant::now();
+        let verdict = self.supervise(command, lease).await;
+
+        let took = roughly(began.elapsed());
+        match (&verdict.complaint, verdict.ending) {
+            (Some(complaint), _) => drop(complaint.report()),
+            (None, Ending::Succeeded) => self.narrator.tell(format!("{what} succeeded in {took}")),
+            // A scheduler has no exit status to tell of a failure with.
+            (None, ending)
+                if self.narrator.on || (self.args.repeat && ending == Ending::Failed) =>
+            {
+                say(format!("{what} ended after {took}: {}", verdict.message));
+            }
+            (None, _) => {}
+        }
+        verdict
+    }
+
+    async fn supervise(&mut self, command: Command, lease: &Lease) -> Verdict {
+        let rules = Rules {
+            timeout: self.args.timeout,
+            kill_after: self.plan.kill_after,
+            may_restart: self.args.repeat || self.args.attempts > 1,
+        };
+        match Supervisor::start(command, lease, &rules, &self.signals) {
+            Ok(supervisor) => {
+                let ended = supervisor.wait(&mut self.signals).await;
+                self.interrupt = ended.interrupt;
+                Verdict::of(ended)
+            }
+            Err(error) => Verdict::of_start(error, &self.args.command[0]),
+        }
+    }
+
+    async fn release(&mut self, guard: Guard, verdict: &Verdict) {
+        let mut release = pin!(guard.finish(verdict.ending, verdict.message.clone()));
+        let released = tokio::select! {
+            released = &mut release => released.map_err(|error| error.to_string()),
+            interrupt = next_interrupt(&mut self.signals) => {
+                self.interrupt = Some(interrupt);
+                match timeout(HURRIED_RELEASE, release).await {
+                    Ok(released) => released.map_err(|error| error.to_string()),
+                    Err(_) => Err(format!("got {interrupt}")),
+                }
+            }
+        };
+        if let Err(why) = released
+            && verdict.status != exit::LEASE_LOST
+        {
+            say(format!(
+                "the lock could not be released, and history may show the run as lost: {why}"
+            ));
+        }
+    }
+
+    /// Awaits `task` while no command runs. The error is the status for a signal that came first.
+    async fn idle<T>(&mut self, task: impl Future<Output = T>) -> Result<T, u8> {
+        let interrupt = match self.interrupt {
+            Some(interrupt) => interrupt,
+            None => tokio::select! {
+                biased;
+                interrupt = next_interrupt(&mut self.signals) => interrupt,
+                done = task => return Ok(done),
+            },
+        };
+        self.interrupt = Some(interrupt);
+        Err(exit::killed_by(interrupt as i32))
+    }
+}
+
+/// Deals with signals while no command runs, until one asks the wrapper to end.
+async fn next_interrupt(signals: &mut Signals) -> Signal {
+    loop {
+        match signals.next().await {
+            signal @ (SIGHUP | SIGINT | SIGQUIT | SIGTERM) => return signal,
+            signal @ (SIGTSTP | SIGTTIN | SIGTTOU) => os::raise_by_default(signal),
+            // Daemons that earlier commands left behind.
+            SIGCHLD => while os::reap().is_some() {},
+            _ => {}
+        }
+    }
+}
+
+fn pause(retry_after: Option<Duration>) -> Duration {
+    retry_after.unwrap_or(LONGEST_PAUSE).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+}
