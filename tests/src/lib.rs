@@ -18,6 +18,7 @@
 
 mod certs;
 mod coordinator;
+mod in_process;
 mod port;
 mod process;
 mod programs;
@@ -32,6 +33,7 @@ use tokio::runtime::{Builder, Runtime};
 pub use self::{
     certs::Certs,
     coordinator::{Coordinator, CoordinatorBuilder, Grpc},
+    in_process::InProcess,
     port::Port,
     process::Process,
     programs::{binary, command},
