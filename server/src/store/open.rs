@@ -21,6 +21,12 @@ pub async fn open(url: &str, options: &StoreOptions) -> Result<Arc<dyn Store>, S
         "sqlite" => Ok(Arc::new(super::sqlite::SqliteStore::open(rest).await?)),
         #[cfg(feature = "redis")]
         "redis" | "rediss" => Ok(Arc::new(super::redis::RedisStore::open(&url).await?)),
+        #[cfg(feature = "postgres")]
+        "postgres" | "postgresql" => {
+            Ok(Arc::new(super::postgres::PostgresStore::open(&url).await?))
+        }
+        #[cfg(feature = "zookeeper")]
+        "zookeeper" => Ok(Arc::new(super::zookeeper::ZooKeeperStore::open(&url).await?)),
         _ => Err(StoreError::new(format_args!(
             "its URL must start with one of: {}",
             SCHEMES.join(", ")
@@ -33,6 +39,10 @@ const SCHEMES: &[&str] = &[
     "sqlite:",
     #[cfg(feature = "redis")]
     "redis://, rediss://",
+    #[cfg(feature = "postgres")]
+    "postgres://",
+    #[cfg(feature = "zookeeper")]
+    "zookeeper://",
 ];
 
 /// `url` without its user, password and options, for a log or an error.

@@ -69,6 +69,7 @@ impl ZooKeeper {
         );
         let mut command = home.command(&installed("java", Vec::new(), "zookeeper"));
         command.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]);
+        command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
         command.args(["-Xmx512m", "-cp", &classpath()]);
         command.arg("org.apache.zookeeper.server.quorum.QuorumPeerMain");
         command.arg(home.write("zoo.cfg", config));

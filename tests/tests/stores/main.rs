@@ -1,3 +1,9 @@
 //! Every test that needs a store server. `make test-quick` leaves this target out.
 
+mod built_in;
 mod launchers;
+mod postgres;
+mod postgres_tls;
+mod racing;
+mod support;
+mod zookeeper;

@@ -1,0 +1,208 @@
+//! The PostgreSQL store. `schema.sql` has the tables, and the function that makes a batch.
+//!
+//! Every call is one unnamed statement that commits by itself. So nothing depends on a session, as
+//! PgBouncer's transaction mode demands, and a stalled coordinator never holds a row.
+
+mod error;
+mod pool;
+mod settings;
+mod tls;
+
+use async_trait::async_trait;
+use tokio::sync::Semaphore;
+use tokio_postgres::{
+    Row,
+    types::{FromSql, Type},
+};
+
+use self::{
+    error::Error,
+    pool::{Parameter, Pool},
+    settings::Settings,
+};
+use super::{Batch, BatchReply, Key, Store, StoreError, Stored, Swap, SwapResult, Time, Version};
+
+const SCHEMA: &str = include_str!("schema.sql");
+
+const INSPECT: &str = "
+    SELECT current_setting('server_encoding'), to_regproc('soloist_swap_v1') IS NOT NULL";
+
+const SWAP: &str = "
+    SELECT now, unwritten, found_versions, found_records
+    FROM soloist_swap_v1($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+
+/// Keys with one prefix lie together, so the limit can come first and bound the scan.
+const LIST: &str = "
+    SELECT * FROM (
+        SELECT key, version, record FROM soloist_locks
+        WHERE key >= $1 AND key > $2 ORDER BY key LIMIT $3
+    ) page WHERE starts_with(key, $1) ORDER BY key";
+
+const HISTORY: &str =
+    "SELECT entry FROM soloist_history WHERE key = $1 ORDER BY number DESC LIMIT $2";
+
+/// Waits for no row, so it cannot deadlock with a batch.
+const SWEEP: &str = "
+    WITH taken AS (
+        SELECT key, coalesce(keep_until < soloist_micros(statement_timestamp()), false) AS due
+        FROM soloist_locks WHERE sweep_at < soloist_micros(statement_timestamp())
+        ORDER BY sweep_at LIMIT $1 FOR UPDATE SKIP LOCKED
+    ), removed AS (
+        DELETE FROM soloist_locks WHERE key = ANY (ARRAY(SELECT key FROM taken WHERE due))
+    ), put_off AS (
+        UPDATE soloist_locks SET sweep_at = keep_until
+        WHERE key = ANY (ARRAY(SELECT key FROM taken WHERE NOT due))
+    )
+    SELECT count(*) = $1 FROM taken";
+
+const SWEEP_ROWS: i64 = 500;
+
+/// The engine bounds its batches and sweeps. This bounds the connections that operators can cause.
+const CONCURRENT_READS: usize = 2;
+
+pub(super) struct PostgresStore {
+    pool: Pool,
+    reads: Semaphore,
+}
+
+impl PostgresStore {
+    /// Connects, and creates the schema if it is missing.
+    pub(super) async fn open(url: &str) -> Result<Self, StoreError> {
+        let pool = Pool::new(Settings::parse(url)?);
+        let row = pool.query_one(INSPECT, &[]).await?;
+        let (encoding, installed): (&str, bool) = (column(&row, 0)?, column(&row, 1)?);
+        // In any other, one name that it cannot spell would fail a whole batch.
+        if !matches!(encoding, "UTF8" | "SQL_ASCII") {
+            return Err(StoreError::new(format!(
+                "the database's encoding is {encoding}, and lock names need UTF8"
+            )));
+        }
+        if !installed {
+            pool.run_script(SCHEMA).await.map_err(|error| {
+                StoreError::new(format!("cannot create Soloist's tables: {error}"))
+            })?;
+        }
+        let store = Self { pool, reads: Semaphore::new(CONCURRENT_READS) };
+        // Shows a missing right now, rather than at the first job.
+        store.history(&Key::from(""), 0).await?;
+        store.list("", None, 0).await?;
+        Ok(store)
+    }
+
+    async fn send(
+        &self,
+        batch: &Batch,
+        swaps: &[Swap],
+        skip_locked: bool,
+    ) -> Result<BatchReply, Error> {
+        let writes = || swaps.iter().map(|swap| swap.write.as_ref());
+        let keys: Vec<_> = swaps.iter().map(|swap| swap.key.as_str()).collect();
+        let expected: Vec<_> = swaps.iter().map(|swap| Some(swap.expected?.0)).collect();
+        let versions: Vec<_> = writes().map(|write| Some(write?.version.0)).collect();
+        let records: Vec<_> = writes().map(|write| Some(write?.record.as_str())).collect();
+        let keep: Vec<_> = writes().map(|write| Some(write?.keep_until?.as_micros())).collect();
+        let clears: Vec<_> = writes().map(|write| Some(write?.clear_history)).collect();
+        let appends: Vec<_> = writes()
+            .map(|write| write.filter(|write| !write.append_history.is_empty()))
+            .map(|write| Some(write?.append_history.join("\n")))
+            .collect();
+        let parameters: [Parameter<'_>; _] = [
+            (&batch.deadline.as_micros(), Type::INT8),
+            (&bigint(batch.history_limit), Type::INT8),
+            (&skip_locked, Type::BOOL),
+            (&keys, Type::TEXT_ARRAY),
+            (&expected, Type::INT8_ARRAY),
+            (&versions, Type::INT8_ARRAY),
+            (&records, Type::TEXT_ARRAY),
+            (&keep, Type::INT8_ARRAY),
+            (&clears, Type::BOOL_ARRAY),
+            (&appends, Type::TEXT_ARRAY),
+        ];
+        reply(&self.pool.query_one(SWAP, &parameters).await?, swaps, batch.deadline)
+    }
+
+    async fn read(&self, sql: &str, parameters: &[Parameter<'_>]) -> Result<Vec<Row>, Error> {
+        let _turn = self.reads.acquire().await;
+        self.pool.query(sql, parameters).await
+    }
+}
+
+#[async_trait]
+impl Store for PostgresStore {
+    async fn swap(&self, batch: &Batch) -> Result<BatchReply, StoreError> {
+        if !batch.swaps.is_sorted_by(|one, next| one.key < next.key) {
+            return Err(StoreError::new("a batch must be in key order, with no key twice"));
+        }
+        // The second try passes over locked rows, so that one row which somebody holds in an open
+        // transaction does not stop the rest.
+        for skip_locked in [false, true] {
+            match self.send(batch, &batch.swaps, skip_locked).await {
+                Err(error) if error.lost_a_race() => {}
+                answer => return Ok(answer?),
+            }
+        }
+        let now = self.send(batch, &[], false).await?.now;
+        Ok(BatchReply::new(now, vec![SwapResult::Rejected; batch.swaps.len()]))
+    }
+
+    async fn list(
+        &self,
+        prefix: &str,
+        after: Option<&Key>,
+        limit: usize,
+    ) -> Result<Vec<(Key, Stored)>, StoreError> {
+        let (after, limit) = (after.map_or("", Key::as_str), bigint(limit));
+        let parameters: [Parameter<'_>; _] =
+            [(&prefix, Type::TEXT), (&after, Type::TEXT), (&limit, Type::INT8)];
+        let entry = |row: &Row| {
+            let stored = Stored::new(Version(column(row, 1)?), column(row, 2)?);
+            Ok((Key::from(column::<&str>(row, 0)?), stored))
+        };
+        self.read(LIST, &parameters).await?.iter().map(entry).collect()
+    }
+
+    async fn history(&self, key: &Key, limit: usize) -> Result<Vec<String>, StoreError> {
+        let (key, limit) = (key.as_str(), bigint(limit));
+        let rows = self.read(HISTORY, &[(&key, Type::TEXT), (&limit, Type::INT8)]).await?;
+        rows.iter().map(|row| Ok(column(row, 0)?)).collect()
+    }
+
+    async fn sweep(&self) -> Result<bool, StoreError> {
+        match self.pool.query_one(SWEEP, &[(&SWEEP_ROWS, Type::INT8)]).await {
+            Err(error) if error.lost_a_race() => Ok(true),
+            row => Ok(column(&row?, 0)?),
+        }
+    }
+}
+
+fn reply(row: &Row, swaps: &[Swap], deadline: Time) -> Result<BatchReply, Error> {
+    let now = Time::from_micros(column(row, 0)?);
+    let unwritten = array::<i32>(row, 1)?.into_iter();
+    let found = array::<Option<i64>>(row, 2)?.into_iter().zip(array::<Option<String>>(row, 3)?);
+
+    let mut results = vec![SwapResult::Done; swaps.len()];
+    for (position, (version, record)) in unwritten.zip(found) {
+        let (at, version) = (position as usize - 1, version.map(Version));
+        let conflicts = version != swaps[at].expected;
+        // With the expected version, a write was passed over as locked, or raced with a sweep.
+        if swaps[at].write.is_some() && (now > deadline || !conflicts) {
+            results[at] = SwapResult::Rejected;
+        } else if conflicts {
+            let stored = version.zip(record).map(|(version, text)| Stored::new(version, text));
+            results[at] = SwapResult::Conflict(stored);
+        }
+    }
+    Ok(BatchReply::new(now, results))
+}
+
+fn array<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<Vec<T>, Error> {
+    Ok(column::<Option<_>>(row, index)?.unwrap_or_default())
+}
+
+fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, Error> {
+    Ok(row.try_get(index)?)
+}
+
+fn bigint(count: usize) -> i64 {
+    i64::try_from(count).unwrap_or(i64::MAX)
+}

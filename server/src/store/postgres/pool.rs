@@ -1,0 +1,106 @@
+//! Connections, each reused only after it has answered.
+
+use std::sync::{Mutex, MutexGuard};
+
+use tokio_postgres::{
+    Client, Row,
+    types::{ToSql, Type},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Error, Settings};
+use crate::locked;
+
+pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
+
+/// Opens a connection for each call in flight, and keeps them.
+pub(super) struct Pool {
+    settings: Settings,
+    idle: Mutex<Vec<Connection>>,
+}
+
+struct Connection {
+    client: Client,
+    /// Left alone, it would wait on a silent socket for good.
+    _driver: AbortOnDropHandle<Result<(), tokio_postgres::Error>>,
+}
+
+/// A connection in use. If it is dropped instead of given back, the idle ones are closed too: what
+/// silenced or demoted one has likely done so to all, and each would cost a call to find out.
+struct Loan<'a> {
+    connection: Connection,
+    suspicion: Suspicion<'a>,
+}
+
+struct Suspicion<'a>(Option<&'a Pool>);
+
+impl Pool {
+    pub(super) fn new(settings: Settings) -> Self {
+        Self { settings, idle: Mutex::default() }
+    }
+
+    pub(super) async fn query(
+        &self,
+        sql: &str,
+        parameters: &[Parameter<'_>],
+    ) -> Result<Vec<Row>, Error> {
+        let loan = self.borrow().await?;
+        let rows = loan.connection.client.query_typed(sql, parameters).await;
+        loan.end(rows)
+    }
+
+    pub(super) async fn query_one(
+        &self,
+        sql: &str,
+        parameters: &[Parameter<'_>],
+    ) -> Result<Row, Error> {
+        let loan = self.borrow().await?;
+        let row = loan.connection.client.query_typed_one(sql, parameters).await;
+        loan.end(row)
+    }
+
+    /// Runs several statements as one transaction.
+    pub(super) async fn run_script(&self, sql: &str) -> Result<(), Error> {
+        let loan = self.borrow().await?;
+        let result = loan.connection.client.batch_execute(sql).await;
+        loan.end(result)
+    }
+
+    async fn borrow(&self) -> Result<Loan<'_>, Error> {
+        let idle = std::iter::from_fn(|| self.idle().pop()).find(|idle| !idle.client.is_closed());
+        let connection = match idle {
+            Some(connection) => connection,
+            None => self.connect().await?,
+        };
+        Ok(Loan { connection, suspicion: Suspicion(Some(self)) })
+    }
+
+    async fn connect(&self) -> Result<Connection, Error> {
+        let (client, driver) = self.settings.config.connect(self.settings.tls.clone()).await?;
+        Ok(Connection { client, _driver: AbortOnDropHandle::new(tokio::spawn(driver)) })
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
+        locked(&self.idle)
+    }
+}
+
+impl Loan<'_> {
+    fn end<T>(mut self, result: Result<T, tokio_postgres::Error>) -> Result<T, Error> {
+        let result = result.map_err(Error::from);
+        if result.as_ref().err().is_none_or(Error::lost_a_race)
+            && let Some(pool) = self.suspicion.0.take()
+        {
+            pool.idle().push(self.connection);
+        }
+        result
+    }
+}
+
+impl Drop for Suspicion<'_> {
+    fn drop(&mut self) {
+        if let Some(pool) = self.0 {
+            pool.idle().clear();
+        }
+    }
+}
