@@ -1,0 +1,11 @@
+//! The `soloist` binary with real commands, a real coordinator and a real terminal.
+
+mod deciding;
+mod operating;
+mod passing_through;
+mod pty;
+mod scene;
+mod scheduling;
+mod signals;
+mod stopping;
+mod terminal;
