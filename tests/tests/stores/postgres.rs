@@ -81,6 +81,41 @@ async fn a_row_locked_by_an_open_transaction_stops_no_other_key() {
 }
 
 #[tokio::test]
+async fn plans_made_for_tiny_tables_scan_no_large_one() {
+    let postgres = Postgres::builder().config("autovacuum = off").start().await;
+    open(&postgres.url()).await;
+    let session = postgres.connect().await;
+    // An insert, an update and a check, with history that is cleared, appended and trimmed.
+    let batch = |new: &str, version: u8| {
+        format!(
+            "SELECT soloist_swap_v1(1::bigint << 62, 1, true, '{{{new},m,z}}', '{{NULL,{version},9}}',
+                '{{1,{},NULL}}', '{{r,r,NULL}}', '{{1,1,1}}', '{{t,f,f}}', '{{e,e,NULL}}')",
+            version + 1
+        )
+    };
+    for sql in [
+        "INSERT INTO soloist_locks VALUES ('m', 1, 1, 1, 'r')",
+        "INSERT INTO soloist_history VALUES ('m', 1, 'e')",
+        "VACUUM ANALYZE",
+        &batch("a", 1),
+    ] {
+        session.batch_execute(sql).await.unwrap();
+    }
+    postgres
+        .run(
+            "INSERT INTO soloist_locks SELECT n, 1, 1, 1, 'r' FROM generate_series(1, 5000) n;
+            INSERT INTO soloist_history SELECT n, 1, 'e' FROM generate_series(1, 5000) n",
+        )
+        .await;
+
+    session.batch_execute(&format!("BEGIN; {}", batch("b", 2))).await.unwrap();
+    let read = "SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class
+        WHERE relname LIKE 'soloist%'";
+    let rows: i64 = session.query_one(read, &[]).await.unwrap().get(0);
+    assert!((1..100).contains(&rows), "a batch of three read {rows} rows");
+}
+
+#[tokio::test]
 async fn a_write_survives_a_crash_even_with_synchronous_commit_off() {
     let lazy = Postgres::builder().config("synchronous_commit = off\nwal_writer_delay = 10s");
     let mut postgres = lazy.start().await;

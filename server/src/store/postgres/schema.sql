@@ -31,10 +31,8 @@ LANGUAGE sql STABLE AS 'SELECT (extract(epoch FROM moment) * 1000000)::bigint';
 -- behind a pooler, where a prepared statement cannot. Releases run side by side, so a change to it
 -- needs a new name.
 --
--- `keys` is sorted, so width_bucket finds a key's position by binary search. A join would do the
--- same, but the planner could turn it round, and so change the order in which rows are locked.
--- Batches cannot deadlock: each inserts in key order and then updates in key order, and no update
--- waits for an insert.
+-- `keys` is sorted. Batches cannot deadlock: each inserts in key order and then updates in key
+-- order, and no update waits for an insert.
 --
 -- Returns the positions (from 1) of the swaps that wrote nothing, with the version that each found,
 -- and with the record if that version was not the expected one.
@@ -46,18 +44,19 @@ CREATE OR REPLACE FUNCTION soloist_swap_v1(
 )
 LANGUAGE plpgsql
 SET lock_timeout = '500ms'
--- Plans are made once, and one made while the table was tiny must still do when it is large.
+-- Plans are made once, and one made while the table was tiny must still do when it is large. For
+-- the same reason joins say `key = ANY (ARRAY[...])`, which can only be a look-up for each key.
 SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off
 SET enable_bitmapscan = off
 SET jit = off
 AS $$
 DECLARE
-    at int;
     creating int[];
-    replacing text[];
+    replacing int[];
     written int[] := '{}';
-    newest bigint;
+    overfull text[];
+    dropped_through bigint[];
 BEGIN
     IF pg_is_in_recovery() THEN
         RAISE 'this server is a standby, whose rows may be stale';
@@ -68,7 +67,7 @@ BEGIN
 
     IF soloist_micros(clock_timestamp()) <= deadline THEN
         SELECT array_agg(n) FILTER (WHERE expected[n] IS NULL),
-            array_agg(keys[n]) FILTER (WHERE expected[n] IS NOT NULL)
+            array_agg(n) FILTER (WHERE expected[n] IS NOT NULL)
         INTO creating, replacing
         FROM generate_subscripts(keys, 1) n
         WHERE versions[n] IS NOT NULL AND (NOT skip_locked OR
@@ -82,51 +81,52 @@ BEGIN
             SELECT keys[n], versions[n], keep_untils[n], keep_untils[n], records[n]
             FROM unnest(creating) n
             ON CONFLICT DO NOTHING
-            RETURNING width_bucket(key, keys)
+            RETURNING width_bucket(key, keys) -- Its position, by binary search.
         )
         SELECT ARRAY(TABLE created) INTO written;
     END IF;
 
     IF replacing IS NOT NULL THEN
         WITH replaced AS (
-            UPDATE soloist_locks SET
-                version = versions[width_bucket(key, keys)],
-                record = records[width_bucket(key, keys)],
-                keep_until = keep_untils[width_bucket(key, keys)],
-                sweep_at = least(sweep_at, keep_untils[width_bucket(key, keys)])
-            WHERE key = ANY (replacing) AND version = expected[width_bucket(key, keys)]
-            RETURNING width_bucket(key, keys)
+            UPDATE soloist_locks
+            SET version = versions[n], record = records[n], keep_until = keep_untils[n],
+                sweep_at = least(sweep_at, keep_untils[n])
+            FROM unnest(replacing) n
+            WHERE key = ANY (ARRAY[keys[n]]) AND version = expected[n]
+            RETURNING n
         )
         SELECT written || ARRAY(TABLE replaced) INTO written;
     END IF;
 
-    FOREACH at IN ARRAY written LOOP
-        IF clears[at] THEN
-            DELETE FROM soloist_history WHERE key = keys[at];
-        END IF;
-        IF appends[at] IS NOT NULL THEN
-            WITH added AS (
-                INSERT INTO soloist_history (key, number, entry)
-                SELECT keys[at], nth + (
-                    SELECT coalesce(max(number), 0) FROM soloist_history WHERE key = keys[at]
-                ), line
-                FROM unnest(string_to_array(appends[at], E'\n')) WITH ORDINALITY AS l (line, nth)
-                RETURNING number
-            )
-            SELECT max(number) INTO newest FROM added;
-            IF newest > history_limit THEN
-                DELETE FROM soloist_history WHERE key = keys[at] AND number <= newest - history_limit;
-            END IF;
-        END IF;
-    END LOOP;
+    IF true = ANY (clears) THEN
+        DELETE FROM soloist_history USING unnest(written) n
+        WHERE clears[n] AND key = ANY (ARRAY[keys[n]]);
+    END IF;
+
+    IF array_remove(appends, NULL) <> '{}' THEN
+        WITH added AS (
+            INSERT INTO soloist_history (key, number, entry)
+            SELECT keys[n], nth + (
+                SELECT coalesce(max(number), 0) FROM soloist_history WHERE key = keys[n]
+            ), line
+            FROM unnest(written) n,
+                unnest(string_to_array(appends[n], E'\n')) WITH ORDINALITY AS lines (line, nth)
+            RETURNING key, number
+        )
+        SELECT array_agg(key), array_agg(newest - history_limit) INTO overfull, dropped_through
+        FROM (SELECT key, max(number) AS newest FROM added GROUP BY key) ends
+        WHERE newest > history_limit;
+
+        DELETE FROM soloist_history USING generate_subscripts(overfull, 1) n
+        WHERE key = ANY (ARRAY[overfull[n]]) AND number <= dropped_through[n];
+    END IF;
 
     IF cardinality(written) < cardinality(keys) THEN
         SELECT array_agg(n), array_agg(version),
             array_agg(CASE WHEN version IS DISTINCT FROM expected[n] THEN record END)
         INTO unwritten, found_versions, found_records
         FROM generate_subscripts(keys, 1) n
-        -- OFFSET keeps it a look-up for each key.
-        LEFT JOIN LATERAL (SELECT * FROM soloist_locks WHERE key = keys[n] OFFSET 0) stored ON true
+        LEFT JOIN soloist_locks ON key = ANY (ARRAY[keys[n]])
         WHERE n NOT IN (SELECT unnest(written));
     END IF;
 
