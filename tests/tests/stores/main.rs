@@ -1,9 +1,11 @@
 //! Every test that needs a store server. `make test-quick` leaves this target out.
 
 mod built_in;
+mod calls;
 mod launchers;
 mod postgres;
 mod postgres_tls;
 mod racing;
+mod serving;
 mod support;
 mod zookeeper;

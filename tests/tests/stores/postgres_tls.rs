@@ -1,6 +1,14 @@
 use soloist_tests::{Certs, Postgres};
 
-use crate::support::{assert_refused, open};
+use crate::support::{assert_conforms, assert_refused, open};
+
+#[tokio::test]
+async fn conforms_over_verified_tls() {
+    let certs = Certs::generate();
+    let postgres = Postgres::builder().tls(&certs).start().await;
+    let (url, ca) = (postgres.url(), certs.ca.display());
+    assert_conforms(&format!("{url}?sslmode=verify-full&sslrootcert={ca}")).await;
+}
 
 #[tokio::test]
 async fn each_sslmode_checks_what_libpq_checks() {

@@ -6,12 +6,14 @@ use std::{
 };
 
 use soloist_proto::v1::{
-    AcquireRequest, HeartbeatRequest, Lease, ListRunsRequest, Outcome, ReleaseRequest,
-    acquire_response, heartbeat_response, lock_service_client::LockServiceClient, refusal::Reason,
+    AcquireRequest, HeartbeatRequest, heartbeat_response, lock_service_client::LockServiceClient,
+    refusal::Reason,
 };
-use soloist_tests::{Coordinator, PgBouncer, Postgres, Proxy, ZooKeeper, eventually, within};
+use soloist_tests::{Coordinator, PgBouncer, Postgres, Proxy, ZooKeeper, eventually};
 use tokio::task::JoinSet;
-use tonic::{Code, Response, Status, transport::Channel};
+use tonic::transport::Channel;
+
+use crate::calls::{acquire, answered, release, request, runs};
 
 const CLIENTS: usize = 12;
 /// How many grants count as progress.
@@ -81,15 +83,7 @@ async fn race(url: &str, network: &Proxy, restart: impl Future<Output = ()>) {
     let log = log.lock().expect("log").clone();
     assert!(log.chunks_exact(2).all(|run| run[0] == run[1]), "two holders at once: {log:?}");
     assert!(log.iter().step_by(2).is_sorted_by(|a, b| a < b), "a token fell: {log:?}");
-    let request = ListRunsRequest { name: "race".into(), page_size: 20, ..Default::default() };
-    let admin = coordinators[0].admin();
-    let runs =
-        answered(
-            &admin,
-            &request,
-            |mut admin, request| async move { admin.list_runs(request).await },
-        );
-    let runs = runs.await.runs;
+    let runs = runs(&coordinators[0], "race").await;
     assert!(
         runs.len() == 20 && runs.iter().all(|run| log.contains(&run.fencing_token)),
         "{runs:?}"
@@ -104,53 +98,6 @@ async fn compete(locks: LockServiceClient<Channel>, log: Log) {
         log.lock().expect("log").push(lease.fencing_token);
         tokio::time::sleep(Duration::from_millis(5)).await;
         log.lock().expect("log").push(lease.fencing_token);
-
-        let outcome = Outcome::Succeeded.into();
-        let release = ReleaseRequest { lease: Some(lease), outcome, ..Default::default() };
-        answered(
-            &locks,
-            &release,
-            |mut locks, release| async move { locks.release(release).await },
-        )
-        .await;
+        release(&locks, lease).await;
     }
-}
-
-/// For a lease that outlasts the test, so that only a fault can end it.
-fn request(name: &str) -> AcquireRequest {
-    AcquireRequest {
-        name: name.into(),
-        request_id: fastrand::u128(..).to_string(),
-        ttl: Some(prost_types::Duration { seconds: 3600, nanos: 0 }),
-        ..Default::default()
-    }
-}
-
-async fn acquire(
-    locks: &LockServiceClient<Channel>,
-    request: &AcquireRequest,
-) -> Result<Lease, Reason> {
-    let reply =
-        answered(locks, request, |mut locks, request| async move { locks.acquire(request).await });
-    match reply.await.result.expect("a result") {
-        acquire_response::Result::Granted(lease) => Ok(lease),
-        acquire_response::Result::Refused(refusal) => Err(refusal.reason()),
-    }
-}
-
-/// Repeats a call while it is `UNAVAILABLE`.
-async fn answered<C: Clone, R: Clone, T, F>(client: &C, request: &R, call: impl Fn(C, R) -> F) -> T
-where
-    F: Future<Output = Result<Response<T>, Status>>,
-{
-    within("an answer", async {
-        loop {
-            match call(client.clone(), request.clone()).await {
-                Ok(reply) => return reply.into_inner(),
-                Err(status) => assert_eq!(status.code(), Code::Unavailable, "{status}"),
-            }
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    })
-    .await
 }
