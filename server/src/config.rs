@@ -1,14 +1,20 @@
 //! A coordinator's settings.
 
-use std::{fmt, net::SocketAddr, time::Duration};
+use std::{fmt, net::SocketAddr, path::PathBuf, time::Duration};
 
 use soloist_schedule::format_duration;
 
-use crate::{StartError, limits::MAX_DURATION, store};
+use crate::{
+    StartError,
+    limits::{Capacity, MAX_DURATION},
+    security::Security,
+    store,
+};
 
 /// Shorter, and a coordinator that probes once a second could miss the whole of it.
 const MIN_RECOVERY_GRACE: Duration = Duration::from_secs(1);
 const MAX_HISTORY: usize = 100_000;
+const MAX_LOAD: usize = 10_000_000;
 
 /// How a coordinator runs. Start from [`Config::default`], which has the flags' defaults.
 #[derive(Clone)]
@@ -26,6 +32,22 @@ pub struct Config {
     pub retention: Duration,
     /// How many runs each lock's history keeps.
     pub history: usize,
+    /// The tokens that may call. It is read again whenever it changes, as are the TLS files.
+    pub auth_file: Option<PathBuf>,
+    /// Permits listening beyond loopback without an `auth_file`, where anybody may do anything.
+    pub allow_anonymous: bool,
+    /// A PEM certificate chain, which turns TLS on for both ports.
+    pub tls_cert: Option<PathBuf>,
+    /// That certificate's PEM key.
+    pub tls_key: Option<PathBuf>,
+    /// PEM authorities. Clients then need a certificate that one of them signed.
+    pub tls_client_ca: Option<PathBuf>,
+    /// The most gRPC connections.
+    pub max_connections: usize,
+    /// The most acquires and admin calls on their way to the store.
+    pub max_requests: usize,
+    /// The most acquires that are queued for a lock or held for a tick.
+    pub max_waiters: usize,
 }
 
 impl Default for Config {
@@ -37,6 +59,14 @@ impl Default for Config {
             recovery_grace: store::StoreOptions::default().recovery_grace,
             retention: Duration::from_secs(7 * 24 * 60 * 60),
             history: 100,
+            auth_file: None,
+            allow_anonymous: false,
+            tls_cert: None,
+            tls_key: None,
+            tls_client_ca: None,
+            max_connections: 10_000,
+            max_requests: Capacity::default().requests,
+            max_waiters: Capacity::default().waiters,
         }
     }
 }
@@ -53,7 +83,45 @@ impl fmt::Debug for Config {
 }
 
 impl Config {
-    pub(crate) fn check(&self) -> Result<(), StartError> {
+    /// Finds what is wrong with the settings and their files. It touches no port and no store.
+    pub fn check(&self) -> Result<(), StartError> {
+        self.load().map(drop)
+    }
+
+    /// The first of its addresses that other machines can reach, if any.
+    pub fn address_beyond_loopback(&self) -> Option<SocketAddr> {
+        let mut addresses = [self.listen].into_iter().chain(self.http);
+        addresses.find(|address| !address.ip().to_canonical().is_loopback())
+    }
+
+    pub(crate) fn capacity(&self) -> Capacity {
+        Capacity { requests: self.max_requests, waiters: self.max_waiters, ..Capacity::default() }
+    }
+
+    pub(crate) fn load(&self) -> Result<Security, StartError> {
+        self.check_ranges()?;
+        self.check_security().map_err(StartError::new)?;
+        Security::open(self)
+    }
+
+    fn check_security(&self) -> Result<(), String> {
+        if self.tls_cert.is_some() != self.tls_key.is_some() {
+            return Err("--tls-cert and --tls-key must be given together".into());
+        }
+        if self.tls_client_ca.is_some() && self.tls_cert.is_none() {
+            return Err("--tls-client-ca needs --tls-cert and --tls-key".into());
+        }
+        match (&self.auth_file, self.allow_anonymous, self.address_beyond_loopback()) {
+            (Some(_), true, _) => Err("give --auth-file or --allow-anonymous, not both".into()),
+            (None, false, Some(address)) => Err(format!(
+                "listening on {address} lets other machines take and revoke locks: give \
+                 --auth-file (`soloist-server token` makes its entries), or --allow-anonymous"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_ranges(&self) -> Result<(), StartError> {
         let within = |flag: &str, value: Duration, least: Duration| {
             if (least..=MAX_DURATION).contains(&value) {
                 return Ok(());
@@ -63,8 +131,15 @@ impl Config {
         };
         within("--recovery-grace", self.recovery_grace, MIN_RECOVERY_GRACE)?;
         within("--retention", self.retention, Duration::ZERO)?;
-        if !(1..=MAX_HISTORY).contains(&self.history) {
-            return Err(StartError::new(format_args!("--history must be from 1 to {MAX_HISTORY}")));
+        for (flag, value, most) in [
+            ("--history", self.history, MAX_HISTORY),
+            ("--max-connections", self.max_connections, MAX_LOAD),
+            ("--max-requests", self.max_requests, MAX_LOAD),
+            ("--max-waiters", self.max_waiters, MAX_LOAD),
+        ] {
+            if !(1..=most).contains(&value) {
+                return Err(StartError::new(format_args!("{flag} must be from 1 to {most}")));
+            }
         }
         Ok(())
     }

@@ -5,6 +5,10 @@ use std::{fmt, sync::Arc};
 /// Sorts below every character of a namespace, so keys order by namespace, then name.
 const SEPARATOR: char = '#';
 
+pub(crate) fn is_namespace_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-')
+}
+
 /// `namespace#name`: up to 577 bytes of UTF-8 with no control characters.
 ///
 /// Stores compare and order keys byte for byte, and read no meaning into them.

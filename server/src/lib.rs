@@ -2,12 +2,18 @@
 //!
 //! [`Server`] runs one, and [`store::Store`] is what it needs of a store.
 
+mod access;
+mod bound;
 mod config;
 mod engine;
 mod key;
 mod limits;
+mod metrics;
+mod net;
+mod reload;
 mod rpc;
 mod rules;
+mod security;
 mod server;
 pub mod store;
 mod time;
@@ -16,6 +22,7 @@ mod web;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use self::{
+    access::NewToken,
     config::Config,
     server::{Server, StartError},
 };

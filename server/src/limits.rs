@@ -60,6 +60,24 @@ pub(crate) const SHUTDOWN: Duration = Duration::from_secs(5);
 pub(crate) const MESSAGE_BYTES: usize = 4 << 20;
 /// For a message on a stream, which can be all tiny calls that each take memory.
 pub(crate) const STREAM_MESSAGE_BYTES: usize = 64 << 10;
+/// For health checks and reflection, which carry one name.
+pub(crate) const SMALL_MESSAGE_BYTES: usize = 4 << 10;
+
+/// For the calls that the engine's bounds do not cover: exchanges, health checks and reflection.
+pub(crate) const STREAMS_PER_CONNECTION: usize = 100;
+pub(crate) const HTTP_CONNECTIONS: usize = 128;
+/// How many connections past its bound a port takes, to tell them so. Any more are just closed.
+pub(crate) const SPARE_CONNECTIONS: usize = 128;
+/// Long enough for a heartbeat to reach the store and come back.
+pub(crate) const SURPLUS_LIFETIME: Duration = Duration::from_secs(4);
+/// How long a new connection may take over its TLS handshake, and again over its first words.
+pub(crate) const GREETING: Duration = Duration::from_secs(10);
+/// An HTTP connection carries one request.
+pub(crate) const HTTP_LIFETIME: Duration = Duration::from_secs(30);
+/// A changed auth or TLS file is in force after two of these.
+pub(crate) const RELOAD_POLL: Duration = Duration::from_millis(500);
+/// At eight series each, about 15 MB a scrape.
+pub(crate) const JOBS_IN_METRICS: usize = 20_000;
 
 /// How much work a coordinator holds at once. Past a bound, calls get `RESOURCE_EXHAUSTED`.
 #[derive(Clone, Copy, Debug)]

@@ -1,22 +1,25 @@
 //! A running coordinator: its ports, its engine, and how it stops.
 
-use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
+use std::{convert::Infallible, fmt, net::SocketAddr, sync::Arc, time::Duration};
 
+use futures_util::stream;
 use tokio::{
-    net::TcpListener,
     sync::watch,
     time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
-use tonic::transport::server::TcpIncoming;
 
 use crate::{
     Config,
+    access::Guarded,
     engine::{Engine, Settings},
-    limits::{Capacity, SHUTDOWN, STORE_TIMEOUT},
+    limits::{Capacity, HTTP_CONNECTIONS, SHUTDOWN, STORE_TIMEOUT},
+    metrics::Metrics,
+    net::{Listener, Protocol},
     rpc::{self, Health},
+    security::Security,
     store::{self, Store, StoreError, StoreOptions},
-    web,
+    web::{self, Site},
 };
 
 /// Finds a dead client's waiters, which would otherwise keep their place in the queue.
@@ -51,27 +54,10 @@ impl StartError {
 pub struct Server {
     config: Config,
     store_name: String,
-    grpc: Port,
-    http: Option<Port>,
+    security: Security,
+    grpc: Listener,
+    http: Option<Listener>,
     engine: Arc<Engine>,
-}
-
-struct Port {
-    listener: TcpListener,
-    address: SocketAddr,
-}
-
-impl Port {
-    async fn bind(flag: &str, address: SocketAddr) -> Result<Self, StartError> {
-        let bound = TcpListener::bind(address)
-            .await
-            .and_then(|listener| Ok(Self { address: listener.local_addr()?, listener }));
-        bound.map_err(|error| {
-            StartError::new(format_args!(
-                "cannot listen on {address}: {error}; choose another with {flag}"
-            ))
-        })
-    }
 }
 
 impl Server {
@@ -95,23 +81,25 @@ impl Server {
         store_name: String,
         open: impl Fn() -> F,
     ) -> Result<Self, StartError> {
-        config.check()?;
-        let grpc = Port::bind("--listen", config.listen).await?;
+        let security = config.load()?;
+        let bind =
+            |protocol, address, most| Listener::bind(protocol, address, security.tls(), most);
+        let grpc = bind(Protocol::Grpc, config.listen, config.max_connections).await?;
         let http = match config.http {
-            Some(address) => Some(Port::bind("--http", address).await?),
+            Some(address) => Some(bind(Protocol::Http, address, HTTP_CONNECTIONS).await?),
             None => None,
         };
         let settings = Settings {
             recovery_grace: config.recovery_grace,
             retention: config.retention,
             history: config.history,
-            capacity: Capacity::default(),
+            capacity: config.capacity(),
             seed: rand::random(),
         };
         let engine = start_engine(open, settings).await.map_err(|error| {
             StartError::new(format_args!("cannot use the store {store_name}: {error}"))
         })?;
-        Ok(Self { config, store_name, grpc, http, engine: Arc::new(engine) })
+        Ok(Self { config, store_name, security, grpc, http, engine: Arc::new(engine) })
     }
 
     /// Where gRPC is served.
@@ -129,7 +117,7 @@ impl Server {
     ///
     /// Dropping the future stops accepting connections, and closes those that are open.
     pub async fn serve(self, shutdown: impl Future<Output = ()>) {
-        let Self { config, store_name, grpc, http, engine } = self;
+        let Self { config, store_name, security, grpc, http, engine } = self;
         let (health, stopping) = (Health::default(), CancellationToken::new());
         let _stop_on_drop = stopping.clone().drop_guard();
         let is_ready = watch::Sender::new(true);
@@ -137,19 +125,36 @@ impl Server {
         let http_address = http.as_ref().map(|http| tracing::field::display(http.address));
         tracing::info!(grpc = %grpc.address, http = http_address, store = %store_name, "listening");
 
-        let grpc = tonic::transport::Server::builder()
-            .http2_keepalive_interval(Some(KEEPALIVE))
-            .http2_keepalive_timeout(Some(KEEPALIVE))
-            // A client that drops many calls at once must not lose the connection of its heartbeats.
-            .http2_max_pending_accept_reset_streams(Some(10_000))
-            .add_routes(rpc::routes(&engine, &health, config.recovery_grace, stopping.clone()))
-            .serve_with_incoming_shutdown(
-                TcpIncoming::from(grpc.listener).with_nodelay(Some(true)),
-                stopping.cancelled(),
-            );
+        if config.auth_file.is_some()
+            && config.tls_cert.is_none()
+            && let Some(address) = config.address_beyond_loopback()
+        {
+            tracing::warn!(%address, "tokens cross the network in the clear: set --tls-cert");
+        }
+        let _reloads = security.follow();
+        let metrics = Metrics::new(engine.clone(), grpc.connections.clone(), security.clone());
+        let guarded = Guarded::new(engine.clone());
+
+        let (calls, grace) = (metrics.calls.clone(), config.recovery_grace);
+        let services =
+            rpc::services(&guarded, security.access(), calls, &health, grace, stopping.clone());
+        let incoming = stream::unfold(grpc, async |mut listener| {
+            Some((Ok::<_, Infallible>(listener.next().await), listener))
+        });
+        let grpc = grpc_server(config.capacity()).serve_with_incoming_shutdown(
+            services,
+            incoming,
+            stopping.cancelled(),
+        );
+        let site = Site {
+            engine: guarded,
+            metrics: Arc::new(metrics),
+            security,
+            is_ready: is_ready.subscribe(),
+        };
         let http = async {
             if let Some(http) = http {
-                web::serve(http.listener, is_ready.subscribe(), stopping.clone()).await;
+                web::serve(http, site, stopping.clone()).await;
             }
         };
         let serve_and_finish = async {
@@ -185,6 +190,17 @@ impl Server {
             () = stop => engine.abort(),
         }
     }
+}
+
+fn grpc_server(capacity: Capacity) -> tonic::transport::Server {
+    // Clients queue calls past this limit, heartbeats too. So the engine's bounds come first.
+    let streams = capacity.requests + capacity.waiters + capacity.renewals;
+    tonic::transport::Server::builder()
+        .max_concurrent_streams(u32::try_from(streams).unwrap_or(u32::MAX))
+        .http2_keepalive_interval(Some(KEEPALIVE))
+        .http2_keepalive_timeout(Some(KEEPALIVE))
+        // A client that drops many calls at once must not lose the connection of its heartbeats.
+        .http2_max_pending_accept_reset_streams(Some(10_000))
 }
 
 /// Tries for a moment, for a store that is starting beside the coordinator. After that a wrong URL

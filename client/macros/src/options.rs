@@ -64,7 +64,9 @@ impl Options {
                 duration(option, key, Duration::ZERO, LEAP_YEAR)?
             }
             _ => {
-                return Err(option.error(format!("unknown option `{key}`; expected one of {KNOWN}")));
+                return Err(
+                    option.error(format!("unknown option `{key}`; expected one of {KNOWN}"))
+                );
             }
         };
         self.setters.extend(quote!(.#key(#argument)));

@@ -251,6 +251,11 @@ impl Lane {
     fn land(&mut self, Landing { batch, is_probe, sent, reply }: Landing) {
         let now = Instant::now();
         self.report(reply.as_ref().err());
+        self.shared.traffic.record(
+            reply.as_ref().ok().map(|(reply, _)| reply),
+            is_probe,
+            now - sent,
+        );
         if let Ok((reply, reading)) = &reply {
             self.timeline().observe(reply, *reading);
         }

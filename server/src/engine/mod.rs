@@ -10,6 +10,7 @@ mod clock;
 mod lane;
 mod reads;
 mod slot;
+mod stats;
 mod timeline;
 mod waiters;
 
@@ -22,19 +23,24 @@ use std::{
 };
 
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch},
+    sync::{OwnedSemaphorePermit, mpsc, oneshot, watch},
     task::JoinSet,
     time::{Instant, sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) use self::call::{Patience, Pending, PendingAcquire, Priority};
 use self::{
     call::{Acquirer, Message},
     lane::Lane,
+    stats::Traffic,
     timeline::Timeline,
 };
+pub(crate) use self::{
+    call::{Patience, Pending, PendingAcquire, Priority},
+    reads::{PAGE_BYTES, Page},
+};
 use crate::{
+    bound::Bound,
     key::Key,
     limits::{Capacity, PROBE_INTERVAL, STORE_TIMEOUT},
     locked,
@@ -82,25 +88,25 @@ struct Shared {
     /// For each partition, whether its last round trip worked.
     answering: watch::Sender<Vec<bool>>,
     /// These bound the inboxes too: every call holds a permit.
-    requests: Bound,
-    renewals: Bound,
-    waiters: Bound,
+    requests: Admission,
+    renewals: Admission,
+    waiters: Admission,
+    traffic: Traffic,
 }
 
-struct Bound {
-    permits: Arc<Semaphore>,
-    limit: usize,
+struct Admission {
+    bound: Bound,
     what: &'static str,
 }
 
-impl Bound {
+impl Admission {
     fn new(limit: usize, what: &'static str) -> Self {
-        Self { permits: Arc::new(Semaphore::new(limit)), limit, what }
+        Self { bound: Bound::new(limit), what }
     }
 
     fn admit(&self) -> Result<OwnedSemaphorePermit, EngineError> {
-        let overloaded = |_| EngineError::Overloaded { what: self.what, limit: self.limit };
-        self.permits.clone().try_acquire_owned().map_err(overloaded)
+        let overloaded = || EngineError::Overloaded { what: self.what, limit: self.bound.limit() };
+        self.bound.take().ok_or_else(overloaded)
     }
 }
 
@@ -125,9 +131,13 @@ impl Engine {
             store,
             timelines,
             answering: watch::Sender::new(vec![true; partitions]),
-            requests: Bound::new(settings.capacity.requests, "requests under way"),
-            renewals: Bound::new(settings.capacity.renewals, "heartbeats and releases under way"),
-            waiters: Bound::new(settings.capacity.waiters, "waiters"),
+            requests: Admission::new(settings.capacity.requests, "requests under way"),
+            renewals: Admission::new(
+                settings.capacity.renewals,
+                "heartbeats and releases under way",
+            ),
+            waiters: Admission::new(settings.capacity.waiters, "waiters"),
+            traffic: Traffic::default(),
             settings,
         });
 

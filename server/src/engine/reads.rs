@@ -12,7 +12,7 @@ use crate::{
 /// A page ends early after this many records, so that a rare filter cannot make a call slow...
 const PAGE_SCAN: usize = 20_000;
 /// ...and after this many bytes of records, so that it fits gRPC's usual limit of 4 MiB.
-const PAGE_BYTES: usize = 1 << 20;
+pub(crate) const PAGE_BYTES: usize = 1 << 20;
 /// Fewer than this from the store at a time would cost a filtered listing many round trips.
 const MIN_FETCH: usize = 250;
 
@@ -21,6 +21,8 @@ pub(crate) struct Page {
     /// Where the next page starts, if there may be one.
     pub(crate) continue_after: Option<Key>,
     pub(crate) now: Time,
+    /// The size of its locks' records.
+    pub(crate) bytes: usize,
 }
 
 impl Engine {
@@ -31,12 +33,13 @@ impl Engine {
         after: Option<Key>,
         size: usize,
         wants_key: impl Fn(&Key) -> bool,
-        wants_lock: impl Fn(&LockView) -> bool,
+        wants_lock: impl Fn(&Key, &LockView) -> bool,
     ) -> Result<Page, EngineError> {
         let _permit = self.shared.requests.admit()?;
         let timelines = &self.shared.timelines;
-        let mut page = Page { locks: Vec::new(), continue_after: after, now: Time::default() };
-        let (mut scanned, mut bytes) = (0, 0);
+        let mut page =
+            Page { locks: Vec::new(), continue_after: after, now: Time::default(), bytes: 0 };
+        let mut scanned = 0;
         let fetch = (size + 1).max(MIN_FETCH);
         loop {
             let after = page.continue_after.as_ref();
@@ -56,11 +59,11 @@ impl Engine {
                             None
                         }
                     };
-                    if let Some(view) = view.filter(&wants_lock) {
-                        if page.locks.len() == size || bytes >= PAGE_BYTES {
+                    if let Some(view) = view.filter(|view| wants_lock(&key, view)) {
+                        if page.locks.len() == size || page.bytes >= PAGE_BYTES {
                             return Ok(page);
                         }
-                        bytes += stored.record.len();
+                        page.bytes += stored.record.len();
                         page.locks.push((key.clone(), view));
                     }
                 }

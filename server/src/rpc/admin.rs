@@ -1,44 +1,55 @@
 //! `AdminService`.
 
-use std::sync::Arc;
-
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use soloist_proto::v1::{self as pb, admin_service_server::AdminService};
 use tonic::{Request, Response, Status};
 
 use super::{
+    audit::Action,
+    gate::admitted,
     reply,
     request::{self, invalid},
 };
 use crate::{
-    engine::{Engine, Priority},
+    access::{Guarded, Permit},
+    engine::Priority,
     key::Key,
     limits::TEXT_BYTES,
+    metrics::Method,
     rules::{Denial, LockView, Turn},
 };
 
 type Reply<T> = Result<Response<T>, Status>;
 
 pub(super) struct Admin {
-    engine: Arc<Engine>,
+    engine: Guarded,
 }
 
 impl Admin {
-    pub(super) fn new(engine: Arc<Engine>) -> Self {
+    pub(super) fn new(engine: Guarded) -> Self {
         Self { engine }
     }
 
-    async fn apply<T: Send + 'static>(
+    async fn act<T: Send + 'static>(
         &self,
-        key: &Key,
+        permit: &Permit,
+        action: Action,
         command: impl Fn(&mut Turn<'_>) -> Result<T, Denial> + Send + 'static,
     ) -> Result<T, Status> {
-        let result = self.engine.apply(key.clone(), Priority::Request, command)?.await?;
-        result.map_err(|denial| reply::denied(key, denial))
+        let key = action.key();
+        let applied = async {
+            let engine = self.engine.reach(permit, key)?;
+            let result = engine.apply(key.clone(), Priority::Request, command)?.await?;
+            result.map_err(|denial| reply::denied(key, denial))
+        };
+        let result = applied.await;
+        action.end(result.as_ref().err());
+        result
     }
 
-    async fn view(&self, key: &Key) -> Result<LockView, Status> {
-        self.engine.view(key.clone()).await?.map_err(|denial| reply::denied(key, denial))
+    async fn view(&self, permit: &Permit, key: &Key) -> Result<LockView, Status> {
+        let view = self.engine.reach(permit, key)?.view(key.clone()).await?;
+        view.map_err(|denial| reply::denied(key, denial))
     }
 }
 
@@ -48,19 +59,14 @@ impl AdminService for Admin {
         &self,
         request: Request<pb::ListLocksRequest>,
     ) -> Reply<pb::ListLocksResponse> {
-        let request = request.into_inner();
+        let (permit, request) = admitted(request)?;
         request::check_namespace("namespace", &request.namespace)?;
         request::check_name("name_prefix", &request.name_prefix)?;
         let size = request::page_size(request.page_size)?;
         let after = read_page_token(&request.page_token)?.map(|key| Key::from(key.as_str()));
-        let prefix = match request.namespace.as_str() {
-            "" => Key::from(""),
-            namespace => Key::new(namespace, &request.name_prefix),
-        };
-
-        let wants_key = |key: &Key| key.name().starts_with(&request.name_prefix);
-        let wants_lock = |lock: &LockView| !request.held_only || !lock.holders.is_empty();
-        let page = self.engine.list(prefix.as_str(), after, size, wants_key, wants_lock).await?;
+        let filter = (request.namespace.as_str(), request.name_prefix.as_str());
+        let wants = |_: &Key, lock: &LockView| !request.held_only || !lock.holders.is_empty();
+        let page = self.engine.list(&permit, filter, after, size, wants).await?;
         Ok(Response::new(pb::ListLocksResponse {
             locks: page.locks.iter().map(|(key, view)| reply::lock(key, view)).collect(),
             next_page_token: page.continue_after.map(page_token).unwrap_or_default(),
@@ -69,9 +75,9 @@ impl AdminService for Admin {
     }
 
     async fn get_lock(&self, request: Request<pb::GetLockRequest>) -> Reply<pb::GetLockResponse> {
-        let request = request.into_inner();
+        let (permit, request) = admitted(request)?;
         let key = request::key(&request.namespace, &request.name)?;
-        let view = self.view(&key).await?;
+        let view = self.view(&permit, &key).await?;
         let now = Some(reply::timestamp(view.now));
         Ok(Response::new(pb::GetLockResponse { lock: Some(reply::lock(&key, &view)), now }))
     }
@@ -80,15 +86,17 @@ impl AdminService for Admin {
         &self,
         request: Request<pb::ListRunsRequest>,
     ) -> Reply<pb::ListRunsResponse> {
-        let request = request.into_inner();
+        let (permit, request) = admitted(request)?;
         let key = request::key(&request.namespace, &request.name)?;
         let size = request::page_size(request.page_size)?;
         let before = read_page_token(&request.page_token)?;
         let before =
             before.map(|number| number.parse().map_err(|_| foreign_page_token())).transpose()?;
 
+        let view = self.view(&permit, &key).await?;
         // One more than the page shows whether there is another.
-        let mut runs = self.engine.runs(&key, &self.view(&key).await?, before, size + 1).await?;
+        let mut runs =
+            self.engine.reach(&permit, &key)?.runs(&key, &view, before, size + 1).await?;
         let has_more = runs.len() > size;
         runs.truncate(size);
         let last = runs.last().filter(|_| has_more);
@@ -102,15 +110,19 @@ impl AdminService for Admin {
         &self,
         request: Request<pb::RevokeLeaseRequest>,
     ) -> Reply<pb::RevokeLeaseResponse> {
-        let pb::RevokeLeaseRequest { namespace, name, fencing_token, force, reason } =
-            request.into_inner();
+        let (permit, request) = admitted(request)?;
+        let pb::RevokeLeaseRequest { namespace, name, fencing_token, force, reason } = request;
         let key = request::key(&namespace, &name)?;
         let reason = request::text("reason", &reason, TEXT_BYTES)?;
         if fencing_token <= 0 {
             return Err(invalid("fencing_token", "is required: it says which lease to revoke"));
         }
-        let revoked =
-            self.apply(&key, move |turn| turn.revoke(fencing_token, force, &reason)).await?;
+        let action = Action::new(Method::RevokeLease, &permit, &key).with_detail(format!(
+            "fencing token {fencing_token}, force {force}, reason {reason:?}"
+        ));
+        let revoked = self
+            .act(&permit, action, move |turn| turn.revoke(fencing_token, force, &reason))
+            .await?;
         Ok(Response::new(pb::RevokeLeaseResponse { revoked: revoked.as_ref().map(reply::run) }))
     }
 
@@ -118,12 +130,14 @@ impl AdminService for Admin {
         &self,
         request: Request<pb::RetryTickRequest>,
     ) -> Reply<pb::RetryTickResponse> {
-        let request = request.into_inner();
+        let (permit, request) = admitted(request)?;
         let key = request::key(&request.namespace, &request.name)?;
         let tick = request::timestamp("tick_time", request.tick_time)?;
         let tick =
             tick.ok_or_else(|| invalid("tick_time", "is required: the lock's due_tick_time"))?;
-        let view = self.apply(&key, move |turn| turn.retry(tick)).await?;
+        let action =
+            Action::new(Method::RetryTick, &permit, &key).with_detail(format!("tick {tick}"));
+        let view = self.act(&permit, action, move |turn| turn.retry(tick)).await?;
         Ok(Response::new(pb::RetryTickResponse { lock: Some(reply::lock(&key, &view)) }))
     }
 
@@ -131,10 +145,12 @@ impl AdminService for Admin {
         &self,
         request: Request<pb::PauseLockRequest>,
     ) -> Reply<pb::PauseLockResponse> {
-        let request = request.into_inner();
+        let (permit, request) = admitted(request)?;
         let key = request::key(&request.namespace, &request.name)?;
         let reason = request::text("reason", &request.reason, TEXT_BYTES)?;
-        let view = self.apply(&key, move |turn| turn.pause(&reason)).await?;
+        let action =
+            Action::new(Method::PauseLock, &permit, &key).with_detail(format!("reason {reason:?}"));
+        let view = self.act(&permit, action, move |turn| turn.pause(&reason)).await?;
         Ok(Response::new(pb::PauseLockResponse { lock: Some(reply::lock(&key, &view)) }))
     }
 
@@ -142,9 +158,10 @@ impl AdminService for Admin {
         &self,
         request: Request<pb::ResumeLockRequest>,
     ) -> Reply<pb::ResumeLockResponse> {
-        let request = request.into_inner();
+        let (permit, request) = admitted(request)?;
         let key = request::key(&request.namespace, &request.name)?;
-        let view = self.apply(&key, |turn| turn.resume()).await?;
+        let action = Action::new(Method::ResumeLock, &permit, &key);
+        let view = self.act(&permit, action, |turn| turn.resume()).await?;
         Ok(Response::new(pb::ResumeLockResponse { lock: Some(reply::lock(&key, &view)) }))
     }
 
@@ -152,9 +169,10 @@ impl AdminService for Admin {
         &self,
         request: Request<pb::DeleteLockRequest>,
     ) -> Reply<pb::DeleteLockResponse> {
-        let request = request.into_inner();
+        let (permit, request) = admitted(request)?;
         let key = request::key(&request.namespace, &request.name)?;
-        self.apply(&key, |turn| turn.delete()).await?;
+        let action = Action::new(Method::DeleteLock, &permit, &key);
+        self.act(&permit, action, |turn| turn.delete()).await?;
         Ok(Response::new(pb::DeleteLockResponse {}))
     }
 }

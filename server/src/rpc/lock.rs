@@ -1,10 +1,12 @@
 //! `LockService`. A call is checked and queued when it starts, whether it is unary or on a stream.
 
 use std::{
+    future::poll_fn,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
+    task::{Poll, ready},
     time::Duration,
 };
 
@@ -13,67 +15,103 @@ use soloist_proto::v1::{self as pb, lock_service_server::LockService};
 use soloist_schedule::format_duration;
 use tonic::{Request, Response, Status, metadata::MetadataMap};
 
-use super::{reply, request};
+use super::{gate::admitted, reply, request};
 use crate::{
-    engine::{Engine, Patience, Priority},
+    access::{Guarded, Permit},
+    engine::{Patience, Priority},
     key::Key,
+    metrics::{Call, CallResult, Calls, Method},
+    rules::{Answer, Renewal},
 };
 
 pub(super) struct Locks {
-    engine: Arc<Engine>,
+    engine: Guarded,
+    pub(super) calls: Arc<Calls>,
     /// The longest ttl, in milliseconds, that a recovery covers or that the log has warned of.
     ttl_to_warn_above: AtomicU64,
     recovery_grace: Duration,
 }
 
 impl Locks {
-    pub(super) fn new(engine: Arc<Engine>, recovery_grace: Duration) -> Self {
-        Self { engine, ttl_to_warn_above: millis(recovery_grace * 2 / 3).into(), recovery_grace }
+    pub(super) fn new(engine: Guarded, calls: Arc<Calls>, recovery_grace: Duration) -> Self {
+        let ttl_to_warn_above = millis(recovery_grace * 2 / 3).into();
+        Self { engine, calls, ttl_to_warn_above, recovery_grace }
     }
 
     pub(super) fn start_acquire(
         &self,
+        permit: &Permit,
         request: pb::AcquireRequest,
         timeout: Option<Duration>,
     ) -> Result<impl Future<Output = Result<pb::AcquireResponse, Status>> + use<>, Status> {
-        let (key, acquire, wait) = request::acquire(request)?;
-        self.warn_of_long_ttl(&key, acquire.ttl);
-        let pending = self.engine.acquire(key.clone(), acquire, Patience { wait, timeout })?;
-        Ok(pending.map(move |answer| Ok(reply::answer(&key, answer?))))
+        let mut call = self.calls.begin(Method::Acquire);
+        let started = (|| {
+            let (key, acquire, wait) = request::acquire(request)?;
+            let engine = self.engine.reach(permit, &key)?;
+            self.warn_of_long_ttl(&key, acquire.ttl);
+            let waiter = (!wait.is_zero() || acquire.tick.is_some()).then(|| permit.clone());
+            if waiter.is_some() {
+                call.leave_untimed();
+            }
+            let mut pending = engine.acquire(key.clone(), acquire, Patience { wait, timeout })?;
+            Ok(poll_fn(move |context| {
+                // The token may be withdrawn during a wait. Dropping `pending` gives a grant back.
+                if let Some(permit) = &waiter {
+                    permit.check(Some(key.namespace()))?;
+                }
+                let answer = ready!(pending.poll_unpin(context))?;
+                let result = match &answer {
+                    Answer::Granted(_) => CallResult::Granted,
+                    Answer::Refused(refusal) => refusal.reason.into(),
+                };
+                Poll::Ready(Ok((result, reply::answer(&key, answer))))
+            }))
+        })();
+        counted(call, started)
     }
 
     pub(super) fn start_heartbeat(
         &self,
+        permit: &Permit,
         request: pb::HeartbeatRequest,
     ) -> Result<impl Future<Output = Result<pb::HeartbeatResponse, Status>> + use<>, Status> {
-        let (key, heartbeat) = request::heartbeat(request)?;
-        self.warn_of_long_ttl(&key, heartbeat.ttl.unwrap_or_default());
-        let pending = self
-            .engine
-            .apply(key.clone(), Priority::Renewal, move |turn| turn.heartbeat(&heartbeat))?;
-        Ok(pending.map(move |renewal| {
-            Ok(reply::renewal(&key, renewal?.map_err(|denial| reply::denied(&key, denial))?))
-        }))
+        let call = self.calls.begin(Method::Heartbeat);
+        let started = request::heartbeat(request).and_then(|(key, heartbeat)| {
+            let engine = self.engine.reach(permit, &key)?;
+            self.warn_of_long_ttl(&key, heartbeat.ttl.unwrap_or_default());
+            let pending = engine
+                .apply(key.clone(), Priority::Renewal, move |turn| turn.heartbeat(&heartbeat))?;
+            Ok(pending.map(move |renewal| {
+                let renewal = renewal?.map_err(|denial| reply::denied(&key, denial))?;
+                let is_held = matches!(renewal, Renewal::Renewed(_));
+                Ok((held_or_lost(is_held), reply::renewal(&key, renewal)))
+            }))
+        });
+        counted(call, started)
     }
 
     pub(super) fn start_release(
         &self,
+        permit: &Permit,
         request: pb::ReleaseRequest,
     ) -> Result<impl Future<Output = Result<pb::ReleaseResponse, Status>> + use<>, Status> {
-        let (key, release) = request::release(request)?;
-        let pending = self
-            .engine
-            .apply(key.clone(), Priority::Renewal, move |turn| turn.release(&release))?;
-        Ok(pending.map(move |released| {
-            Ok(pb::ReleaseResponse {
-                released: released?.map_err(|denial| reply::denied(&key, denial))?,
-            })
-        }))
+        let call = self.calls.begin(Method::Release);
+        let started = request::release(request).and_then(|(key, release)| {
+            let engine = self.engine.reach(permit, &key)?;
+            let pending =
+                engine.apply(key.clone(), Priority::Renewal, move |turn| turn.release(&release))?;
+            Ok(pending.map(move |released| {
+                let released = released?.map_err(|denial| reply::denied(&key, denial))?;
+                Ok((held_or_lost(released), pb::ReleaseResponse { released }))
+            }))
+        });
+        counted(call, started)
     }
 
-    pub(super) fn give_back(&self, lease: pb::Lease) -> Result<(), Status> {
+    pub(super) fn give_back(&self, permit: &Permit, lease: pb::Lease) -> Result<(), Status> {
         let (key, claim) = request::claim(Some(lease))?;
-        self.engine.apply(key, Priority::Renewal, move |turn| turn.give_back(&claim.id))?;
+        let engine = self.engine.reach(permit, &key)?;
+        engine.apply(key, Priority::Renewal, move |turn| turn.give_back(&claim.id))?;
         Ok(())
     }
 
@@ -100,22 +138,46 @@ impl LockService for Locks {
         request: Request<pb::AcquireRequest>,
     ) -> Result<Response<pb::AcquireResponse>, Status> {
         let timeout = grpc_timeout(request.metadata());
-        self.start_acquire(request.into_inner(), timeout)?.await.map(Response::new)
+        let (permit, request) = admitted(request)?;
+        self.start_acquire(&permit, request, timeout)?.await.map(Response::new)
     }
 
     async fn heartbeat(
         &self,
         request: Request<pb::HeartbeatRequest>,
     ) -> Result<Response<pb::HeartbeatResponse>, Status> {
-        self.start_heartbeat(request.into_inner())?.await.map(Response::new)
+        let (permit, request) = admitted(request)?;
+        self.start_heartbeat(&permit, request)?.await.map(Response::new)
     }
 
     async fn release(
         &self,
         request: Request<pb::ReleaseRequest>,
     ) -> Result<Response<pb::ReleaseResponse>, Status> {
-        self.start_release(request.into_inner())?.await.map(Response::new)
+        let (permit, request) = admitted(request)?;
+        self.start_release(&permit, request)?.await.map(Response::new)
     }
+}
+
+/// Ends `call` with its result, whether it fails at the start or later.
+fn counted<T, F: Future<Output = Result<(CallResult, T), Status>>>(
+    call: Call,
+    started: Result<F, Status>,
+) -> Result<impl Future<Output = Result<T, Status>>, Status> {
+    match started {
+        Ok(pending) => Ok(pending.map(|ended| {
+            call.end(ended.as_ref().map_or_else(|status| status.code().into(), |ended| ended.0));
+            ended.map(|(_, response)| response)
+        })),
+        Err(status) => {
+            call.end(status.code());
+            Err(status)
+        }
+    }
+}
+
+fn held_or_lost(is_held: bool) -> CallResult {
+    if is_held { CallResult::Ok } else { CallResult::Lost }
 }
 
 fn millis(duration: Duration) -> u64 {

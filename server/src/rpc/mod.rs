@@ -1,6 +1,8 @@
-//! The gRPC services. They validate and translate, and hold no rule.
+//! The gRPC services. They validate, authorise and translate, and hold no rule.
 
 mod admin;
+mod audit;
+mod gate;
 mod health;
 mod lock;
 mod reply;
@@ -19,33 +21,40 @@ use soloist_proto::{
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
-pub(crate) use self::health::Health;
+pub(crate) use self::{gate::Gate, health::Health};
 use crate::{
-    engine::Engine,
-    limits::{MESSAGE_BYTES, STREAM_MESSAGE_BYTES},
+    access::{Access, Guarded},
+    limits::{MESSAGE_BYTES, SMALL_MESSAGE_BYTES, STREAM_MESSAGE_BYTES},
+    metrics::Calls,
 };
 
-pub(crate) fn routes(
-    engine: &Arc<Engine>,
+pub(crate) fn services(
+    engine: &Guarded,
+    access: Option<Arc<Access>>,
+    calls: Arc<Calls>,
     health: &Health,
     recovery_grace: Duration,
     stopping: CancellationToken,
-) -> Routes {
+) -> Gate {
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(FILE_DESCRIPTOR_SET)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let locks = Arc::new(lock::Locks::new(engine.clone(), recovery_grace));
+    let locks = Arc::new(lock::Locks::new(engine.clone(), calls.clone(), recovery_grace));
     let streams = stream::Streams { locks: locks.clone(), stopping };
     let admin = admin::Admin::new(engine.clone());
-    Routes::new(LockServiceServer::from_arc(locks).max_decoding_message_size(MESSAGE_BYTES))
-        .add_service(
-            StreamServiceServer::new(streams).max_decoding_message_size(STREAM_MESSAGE_BYTES),
-        )
-        .add_service(AdminServiceServer::new(admin).max_decoding_message_size(MESSAGE_BYTES))
-        .add_service(health.service())
-        .add_service(reflection().build_v1().expect("the descriptors are built in"))
-        .add_service(reflection().build_v1alpha().expect("the descriptors are built in"))
-        .prepare()
+    let v1 = reflection().build_v1().expect("the descriptors are built in");
+    let v1alpha = reflection().build_v1alpha().expect("the descriptors are built in");
+    let routes =
+        Routes::new(LockServiceServer::from_arc(locks).max_decoding_message_size(MESSAGE_BYTES))
+            .add_service(
+                StreamServiceServer::new(streams).max_decoding_message_size(STREAM_MESSAGE_BYTES),
+            )
+            .add_service(AdminServiceServer::new(admin).max_decoding_message_size(MESSAGE_BYTES))
+            .add_service(health.service().max_decoding_message_size(SMALL_MESSAGE_BYTES))
+            .add_service(v1.max_decoding_message_size(SMALL_MESSAGE_BYTES))
+            .add_service(v1alpha.max_decoding_message_size(SMALL_MESSAGE_BYTES))
+            .prepare();
+    Gate { routes, access, calls }
 }

@@ -7,6 +7,7 @@ use tonic::Status;
 
 use super::request::invalid;
 use crate::{
+    access::{Denied, ListError},
     engine::EngineError,
     key::Key,
     rules::{Answer, Denial, Grant, LockView, Loss, Outcome, Reason, Refusal, Renewal, Run},
@@ -21,6 +22,26 @@ impl From<EngineError> for Status {
             EngineError::Store(_) | EngineError::Unreadable(_) | EngineError::ShuttingDown => {
                 Self::unavailable(error.to_string())
             }
+        }
+    }
+}
+
+impl From<Denied> for Status {
+    fn from(denied: Denied) -> Self {
+        match denied {
+            Denied::NoToken | Denied::UnknownToken => Self::unauthenticated(denied.to_string()),
+            Denied::Role { .. } | Denied::Namespace { .. } => {
+                Self::permission_denied(denied.to_string())
+            }
+        }
+    }
+}
+
+impl From<ListError> for Status {
+    fn from(error: ListError) -> Self {
+        match error {
+            ListError::Denied(denied) => denied.into(),
+            ListError::Engine(error) => error.into(),
         }
     }
 }

@@ -7,7 +7,7 @@ use soloist_schedule::{Schedule, format_duration};
 use tonic::Status;
 
 use crate::{
-    key::Key,
+    key::{Key, is_namespace_char},
     limits::*,
     rules::{Acquire, Claim, Heartbeat, LeaseCopy, Outcome, Release, Text, TickRequest},
     time::Time,
@@ -140,7 +140,7 @@ fn named_key(fields: [&str; 2], namespace: &str, name: &str) -> Result<Key, Stat
 
 pub(super) fn check_namespace(field: &str, namespace: &str) -> Result<(), Status> {
     at_most(field, namespace.len(), NAMESPACE_BYTES)?;
-    match namespace.chars().find(|&c| !c.is_ascii_alphanumeric() && !matches!(c, '.' | '_' | '-')) {
+    match namespace.chars().find(|&c| !is_namespace_char(c)) {
         Some(c) => {
             Err(invalid(field, format_args!("may hold only A-Z a-z 0-9 . _ - and not {c:?}")))
         }

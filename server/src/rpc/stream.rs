@@ -19,10 +19,16 @@ use soloist_proto::v1::{
     stream_service_server::StreamService,
 };
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Code, Request, Response, Status, Streaming};
 
-use super::{lock::Locks, request};
-use crate::{engine::EngineError, limits::STREAM_MESSAGE_BYTES};
+use super::{
+    gate::{admitted, too_large, too_many_connections},
+    lock::Locks,
+    request,
+};
+use crate::{
+    access::Permit, engine::EngineError, limits::STREAM_MESSAGE_BYTES, metrics::Method, net::Peer,
+};
 
 pub(super) struct Streams {
     pub(super) locks: Arc<Locks>,
@@ -37,9 +43,14 @@ impl StreamService for Streams {
         &self,
         request: Request<Streaming<pb::ExchangeRequest>>,
     ) -> Result<Response<Exchange>, Status> {
+        let is_surplus =
+            request.extensions().get::<Arc<Peer>>().is_some_and(|peer| peer.is_surplus);
+        let (permit, requests) = admitted(request)?;
         Ok(Response::new(Exchange {
+            permit,
+            is_surplus,
             locks: self.locks.clone(),
-            requests: Ok(request.into_inner()),
+            requests: Ok(requests),
             stopping: Box::pin(self.stopping.clone().cancelled_owned()),
             calls: FuturesUnordered::new(),
             waiting: HashMap::new(),
@@ -51,6 +62,9 @@ impl StreamService for Streams {
 /// can queue no more work, and dropping it cancels every call.
 pub(super) struct Exchange {
     locks: Arc<Locks>,
+    permit: Permit,
+    /// Its connection came past the bound, so it may only keep and end leases.
+    is_surplus: bool,
     /// Once no more are read, the status to end with, if any.
     requests: Result<Streaming<pb::ExchangeRequest>, Option<Status>>,
     stopping: Pin<Box<WaitForCancellationFutureOwned>>,
@@ -78,7 +92,14 @@ impl Stream for Exchange {
             }
             let Ok(requests) = &mut self.requests else { break };
             match requests.poll_next_unpin(context) {
-                Poll::Ready(Some(Ok(request))) => self.start(request),
+                Poll::Ready(Some(Ok(request))) => {
+                    // A token that is withdrawn, or is no longer a worker's, ends the stream.
+                    self.permit.check(None).map_err(Status::from)?;
+                    self.start(request);
+                }
+                Poll::Ready(Some(Err(status))) if status.code() == Code::OutOfRange => {
+                    return Poll::Ready(Some(Err(too_large(STREAM_MESSAGE_BYTES))));
+                }
                 Poll::Ready(Some(Err(status))) => return Poll::Ready(Some(Err(status))),
                 Poll::Ready(None) => self.requests = Err(None),
                 Poll::Pending => break,
@@ -100,11 +121,12 @@ impl Exchange {
                 Some(Asked::Acquire(request)) => self.start_acquire(id, request, timeout),
                 Some(Asked::Heartbeat(request)) => self
                     .locks
-                    .start_heartbeat(request)
+                    .start_heartbeat(&self.permit, request)
                     .map(|call| reply(id, call, Answered::Heartbeat)),
-                Some(Asked::Release(request)) => {
-                    self.locks.start_release(request).map(|call| reply(id, call, Answered::Release))
-                }
+                Some(Asked::Release(request)) => self
+                    .locks
+                    .start_release(&self.permit, request)
+                    .map(|call| reply(id, call, Answered::Release)),
                 None => Err(request::invalid("request", "is required")),
             };
             self.calls.push(
@@ -117,7 +139,7 @@ impl Exchange {
         }
         for lease in request.give_back {
             // The lease then expires, as it does when a unary reply is lost.
-            if let Err(status) = self.locks.give_back(lease) {
+            if let Err(status) = self.locks.give_back(&self.permit, lease) {
                 tracing::debug!(cause = status.message(), "could not give back a grant");
             }
         }
@@ -129,12 +151,20 @@ impl Exchange {
         request: pb::AcquireRequest,
         timeout: Option<prost_types::Duration>,
     ) -> Result<BoxFuture<'static, pb::Reply>, Status> {
+        if self.is_surplus {
+            self.locks.calls.count(Method::Acquire, Code::ResourceExhausted);
+            return Err(too_many_connections());
+        }
         if request.wait.is_none() && request.tick.is_none() {
-            return Ok(reply(id, self.locks.start_acquire(request, None)?, Answered::Acquire));
+            return Ok(reply(
+                id,
+                self.locks.start_acquire(&self.permit, request, None)?,
+                Answered::Acquire,
+            ));
         }
         let timeout = timeout.map(Duration::try_from).transpose();
         let timeout = timeout.map_err(|_| request::invalid("timeout", "must not be negative"))?;
-        let (call, handle) = abortable(self.locks.start_acquire(request, timeout)?);
+        let (call, handle) = abortable(self.locks.start_acquire(&self.permit, request, timeout)?);
         self.waiting.insert(id, handle);
         let call = async move {
             match tokio::time::timeout(timeout.unwrap_or(Duration::MAX), call).await {

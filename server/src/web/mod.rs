@@ -1,25 +1,69 @@
 //! The HTTP port.
 
-use axum::{Router, http::StatusCode, routing::get};
-use tokio::{net::TcpListener, sync::watch};
+mod viewer;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::State,
+    http::{HeaderValue, StatusCode, header},
+    middleware,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) async fn serve(
-    listener: TcpListener,
-    is_ready: watch::Receiver<bool>,
-    stopping: CancellationToken,
-) {
-    let readiness = move || async move {
-        if *is_ready.borrow() {
-            (StatusCode::OK, "ready\n")
-        } else {
-            (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer, or shutting down\n")
-        }
-    };
-    let router =
-        Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(readiness));
-    let served = axum::serve(listener, router).with_graceful_shutdown(stopping.cancelled_owned());
-    if let Err(error) = served.await {
+use self::viewer::{Viewer, Visitor};
+use crate::{access::Guarded, metrics::Metrics, net::Listener, security::Security};
+
+#[derive(Clone)]
+pub(crate) struct Site {
+    pub(crate) engine: Guarded,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) security: Security,
+    pub(crate) is_ready: watch::Receiver<bool>,
+}
+
+pub(crate) async fn serve(listener: Listener, site: Site, stopping: CancellationToken) {
+    // A route above `admit` needs a viewer's token, whether or not its handler asks for a `Viewer`.
+    let router = Router::new()
+        .route("/metrics", get(metrics))
+        .layer(middleware::from_fn_with_state(site.clone(), viewer::admit))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .layer(middleware::map_response(with_common_headers))
+        .with_state(site);
+    let served = axum::serve(listener, router.into_make_service_with_connect_info::<Visitor>());
+    if let Err(error) = served.with_graceful_shutdown(stopping.cancelled_owned()).await {
         tracing::error!(%error, "HTTP stopped");
     }
+}
+
+async fn readiness(State(site): State<Site>) -> (StatusCode, &'static str) {
+    if *site.is_ready.borrow() {
+        (StatusCode::OK, "ready\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer, or shutting down\n")
+    }
+}
+
+async fn metrics(State(site): State<Site>, viewer: Viewer) -> Result<Response, StatusCode> {
+    const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    let body = site.metrics.render(viewer.permit.namespaces()).await;
+    let body = body.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], body).into_response())
+}
+
+async fn with_common_headers(mut response: Response) -> Response {
+    for (name, value) in [
+        // A connection has a fixed lifetime, which must not run out under a later request.
+        (header::CONNECTION, "close"),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
 }

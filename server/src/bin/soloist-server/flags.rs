@@ -2,10 +2,15 @@
 
 use std::{
     net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
     time::Duration,
 };
 
-use clap::{Parser, ValueEnum};
+use clap::{
+    Parser, Subcommand, ValueEnum,
+    builder::BoolishValueParser,
+    error::{ContextKind, ContextValue},
+};
 use soloist_schedule::parse_duration;
 use soloist_server::Config;
 
@@ -17,6 +22,9 @@ use soloist_server::Config;
     after_help = "Durations read 500ms, 90s, 1h30m, 2d, or bare seconds."
 )]
 pub(crate) struct Flags {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+
     /// Where locks are kept: sqlite:PATH, redis:// or rediss:// [default: sqlite:soloist.db]
     #[arg(long, env = "SOLOIST_STORE", hide_env_values = true, value_name = "URL")]
     store: Option<String>,
@@ -25,7 +33,7 @@ pub(crate) struct Flags {
     #[arg(long, env = "SOLOIST_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:7070", value_parser = address)]
     listen: SocketAddr,
 
-    /// Where to serve /healthz and /readyz, or "off"
+    /// Where to serve the dashboard, /metrics, /healthz and /readyz, or "off"
     #[arg(long, env = "SOLOIST_HTTP", value_name = "HOST:PORT", default_value = "127.0.0.1:7071", value_parser = address_or_off)]
     http: MaybeAddress,
 
@@ -42,6 +50,38 @@ pub(crate) struct Flags {
     #[arg(long, env = "SOLOIST_HISTORY", value_name = "RUNS", default_value_t = 100)]
     history: usize,
 
+    /// The tokens that may call, in TOML. Changes to it, and to the TLS files, need no restart
+    #[arg(long, env = "SOLOIST_AUTH_FILE", value_name = "FILE")]
+    auth_file: Option<PathBuf>,
+
+    /// Listen beyond loopback without --auth-file: whoever can connect may do anything
+    #[arg(long, env = "SOLOIST_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
+    allow_anonymous: bool,
+
+    /// A PEM certificate chain, which turns TLS on for both ports
+    #[arg(long, env = "SOLOIST_TLS_CERT", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+
+    /// That certificate's PEM key
+    #[arg(long, env = "SOLOIST_TLS_KEY", hide_env_values = true, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+
+    /// PEM authorities: clients then need a certificate that one of them signed
+    #[arg(long, env = "SOLOIST_TLS_CLIENT_CA", value_name = "FILE")]
+    tls_client_ca: Option<PathBuf>,
+
+    /// The most gRPC connections
+    #[arg(long, env = "SOLOIST_MAX_CONNECTIONS", value_name = "COUNT", default_value_t = Config::default().max_connections)]
+    max_connections: usize,
+
+    /// The most acquires and admin calls on their way to the store
+    #[arg(long, env = "SOLOIST_MAX_REQUESTS", value_name = "COUNT", default_value_t = Config::default().max_requests)]
+    max_requests: usize,
+
+    /// The most acquires that are queued for a lock or held for a tick
+    #[arg(long, env = "SOLOIST_MAX_WAITERS", value_name = "COUNT", default_value_t = Config::default().max_waiters)]
+    max_waiters: usize,
+
     /// How to write the log, which goes to standard error
     #[arg(
         long,
@@ -57,6 +97,27 @@ pub(crate) struct Flags {
     pub(crate) log_level: tracing::Level,
 }
 
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Make a token. Its entry for the auth file goes to standard output, and the token itself to
+    /// standard error
+    #[command(
+        after_help = "Example: soloist-server token billing --role worker --namespace billing >> auth.toml"
+    )]
+    Token {
+        /// What the log calls it
+        name: String,
+        /// worker (takes locks), viewer (reads) or admin (does all)
+        #[arg(long)]
+        role: String,
+        /// A namespace that it may use, or '*' for all. Repeat it, or use commas
+        #[arg(long, required = true, value_delimiter = ',', alias = "namespaces")]
+        namespace: Vec<String>,
+    },
+    /// Check the flags, the auth file and the TLS files, without touching a port or the store
+    Check,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum LogFormat {
     Text,
@@ -67,7 +128,22 @@ pub(crate) enum LogFormat {
 type MaybeAddress = Option<SocketAddr>;
 
 impl Flags {
-    pub(crate) fn config(&self) -> Config {
+    /// Like `parse`, but a misplaced URL is not repeated: it may hold the store's password.
+    pub(crate) fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            for kind in
+                [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue]
+            {
+                if error.get(kind).is_some_and(|value| value.to_string().contains("://")) {
+                    error.insert(kind, ContextValue::String("(a URL)".into()));
+                    error.remove(ContextKind::Suggested);
+                }
+            }
+            error.exit()
+        })
+    }
+
+    pub(crate) fn config(&self) -> Result<Config, String> {
         let mut config = Config::default();
         config.store = self.store.clone().unwrap_or(config.store);
         config.listen = self.listen;
@@ -75,7 +151,21 @@ impl Flags {
         config.recovery_grace = self.recovery_grace;
         config.retention = self.retention;
         config.history = self.history;
-        config
+        config.auth_file = self.auth_file.clone();
+        config.allow_anonymous = self.allow_anonymous;
+        config.tls_cert = self.tls_cert.clone();
+        config.tls_key = self.tls_key.clone();
+        config.tls_client_ca = self.tls_client_ca.clone();
+        config.max_connections = self.max_connections;
+        config.max_requests = self.max_requests;
+        config.max_waiters = self.max_waiters;
+        match config.address_beyond_loopback() {
+            Some(address) if self.store.is_none() => Err(format!(
+                "listening on {address} needs an explicit --store: two coordinators, each on its \
+                 own default file, would both grant every lock"
+            )),
+            _ => Ok(config),
+        }
     }
 }
 

@@ -4,28 +4,27 @@ mod flags;
 
 use std::{
     error::Error,
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Write},
     process::ExitCode,
 };
 
-use clap::Parser;
-use soloist_server::Server;
+use soloist_server::{Config, NewToken, Server};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::{
     Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
 };
 
-use self::flags::{Flags, LogFormat};
+use self::flags::{Command, Flags, LogFormat};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let flags = Flags::parse();
+    let flags = Flags::read();
     start_log(&flags);
-    let Err(error) = serve(&flags).await else { return ExitCode::SUCCESS };
+    let Err(error) = run(&flags).await else { return ExitCode::SUCCESS };
     match flags.log_format {
         LogFormat::Text => eprintln!("soloist-server: {error}"),
         LogFormat::Json => tracing::error!("{error}"),
@@ -33,8 +32,31 @@ async fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-async fn serve(flags: &Flags) -> Result<(), Box<dyn Error>> {
-    let server = Server::bind(flags.config()).await?;
+async fn run(flags: &Flags) -> Result<(), Box<dyn Error>> {
+    match &flags.command {
+        None => serve(flags.config()?).await,
+        Some(Command::Check) => {
+            flags.config()?.check()?;
+            Ok(writeln!(io::stdout(), "the settings are valid")?)
+        }
+        Some(Command::Token { name, role, namespace }) => {
+            let token = NewToken::generate(name, role, namespace)?;
+            // The empty line lets it be appended to a file whose last line has no end.
+            write!(io::stdout(), "\n{}", token.entry)?;
+            if io::stderr().is_terminal() {
+                eprintln!("\nThis is the token, for SOLOIST_TOKEN. It is not shown again:");
+            }
+            Ok(writeln!(io::stderr(), "{}", token.secret)?)
+        }
+    }
+}
+
+async fn serve(mut config: Config) -> Result<(), Box<dyn Error>> {
+    config.check()?;
+    config.max_connections = make_room_for(config.max_connections)?;
+    // Files reload by themselves, so the customary signal for it must just do no harm.
+    let _hangup = signal(SignalKind::hangup())?;
+    let server = Server::bind(config).await?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let shutdown = async {
@@ -48,11 +70,26 @@ async fn serve(flags: &Flags) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+/// Raises the limit on open files, and returns how many connections fit. With no file left, a
+/// coordinator could not reconnect to its store.
+fn make_room_for(connections: usize) -> io::Result<usize> {
+    /// For the store, the HTTP port and the connections that are being turned away.
+    const OTHER_FILES: usize = 768;
+    let limit = rlimit::increase_nofile_limit((connections + OTHER_FILES) as u64)?;
+    let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+    let room = limit.saturating_sub(OTHER_FILES).max(limit / 4);
+    if room < connections {
+        tracing::warn!("the limit of {limit} open files allows only {room} connections");
+    }
+    Ok(room.min(connections))
+}
+
 fn start_log(flags: &Flags) {
     // Libraries' debug output can hold headers and commands, and with them secrets.
     let filter = Targets::new()
         .with_default(flags.log_level.min(Level::WARN))
-        .with_target("soloist_server", flags.log_level);
+        .with_target("soloist_server", flags.log_level)
+        .with_target("soloist_server::rpc::audit", Level::INFO);
     let layer = fmt::layer().with_writer(io::stderr).with_target(false);
     let layer = match flags.log_format {
         LogFormat::Text => layer

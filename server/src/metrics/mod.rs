@@ -1,0 +1,145 @@
+//! What `/metrics` says.
+
+mod calls;
+mod histogram;
+mod jobs;
+
+use std::{
+    fmt,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
+
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, EncodeLabelSet, NoLabelSet, text},
+    metrics::MetricType,
+    registry::Registry,
+};
+
+use self::jobs::{Jobs, Scanner};
+pub(crate) use self::{
+    calls::{Call, CallResult, Calls, Method},
+    histogram::Histogram,
+};
+use crate::{access::Namespaces, bound::Bound, engine::Engine, security::Security};
+
+pub(crate) struct Metrics {
+    pub(crate) calls: Arc<Calls>,
+    engine: Arc<Engine>,
+    scanner: Arc<Scanner>,
+    connections: Bound,
+    security: Security,
+}
+
+impl Metrics {
+    pub(crate) fn new(engine: Arc<Engine>, connections: Bound, security: Security) -> Self {
+        let scanner = Scanner::new(engine.clone());
+        Self { calls: Arc::default(), engine, scanner, connections, security }
+    }
+
+    /// OpenMetrics text, with the jobs of `namespaces` alone.
+    pub(crate) async fn render(
+        self: Arc<Self>,
+        namespaces: Namespaces,
+    ) -> Result<String, fmt::Error> {
+        let jobs = self.scanner.jobs().await;
+        let mut registry = Registry::default();
+        registry.register_collector(Box::new(Scrape { metrics: self, jobs, namespaces }));
+        // Thousands of jobs take long enough to hold up heartbeats on this thread.
+        let encode = move || {
+            let mut body = String::new();
+            text::encode(&mut body, &registry).map(|()| body)
+        };
+        tokio::task::spawn_blocking(encode).await.unwrap_or(Err(fmt::Error))
+    }
+
+    fn encode_store(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let is_up = !self.engine.answering().borrow().contains(&false);
+        gauge(encoder, "soloist_store_up", "1 if all of the store answers.", is_up.into())?;
+        let help = "1 while nothing is granted, after a loss of data or a jump of the clock.";
+        gauge(encoder, "soloist_recovering", help, self.engine.is_recovering().into())?;
+        let help = "When the store last lost data or its clock last jumped, or 0.";
+        let mishap = self.engine.last_mishap().unwrap_or_default().as_micros() as f64 / 1e6;
+        gauge(encoder, "soloist_last_recovery_timestamp_seconds", help, mishap)?;
+
+        let traffic = self.engine.traffic();
+        for (name, help, histogram) in [
+            ("soloist_store_duration_seconds", "Round trips to the store.", &traffic.durations),
+            ("soloist_store_batch_size", "Locks in one round trip.", &traffic.batch_sizes),
+        ] {
+            histogram.encode(encoder.encode_descriptor(
+                name,
+                help,
+                None,
+                MetricType::Histogram,
+            )?)?;
+        }
+        for (name, help, count) in [
+            ("soloist_store_errors", "Round trips that failed.", &traffic.errors),
+            ("soloist_store_conflicts", "Swaps that found another record.", &traffic.conflicts),
+        ] {
+            (encoder.encode_descriptor(name, help, None, MetricType::Counter)?)
+                .encode_counter::<NoLabelSet, _, u64>(&count.load(Relaxed), None)?;
+        }
+        Ok(())
+    }
+
+    fn encode_load(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let [requests, renewals, waiters] = self.engine.load();
+        let connections = (self.connections.used(), self.connections.limit());
+        for (what, help, (used, limit)) in [
+            ("connections", "Open gRPC connections.", connections),
+            ("requests", "Acquires and admin calls on their way to the store.", requests),
+            ("renewals", "Heartbeats and releases on their way to the store.", renewals),
+            ("waiters", "Acquires that are queued for a lock or held for a tick.", waiters),
+        ] {
+            gauge(encoder, &format!("soloist_{what}"), help, used as f64)?;
+            let help = format!("The most that soloist_{what} can be.");
+            gauge(encoder, &format!("soloist_{what}_limit"), &help, limit as f64)?;
+        }
+        Ok(())
+    }
+}
+
+struct Scrape {
+    metrics: Arc<Metrics>,
+    jobs: Arc<Jobs>,
+    namespaces: Namespaces,
+}
+
+impl fmt::Debug for Scrape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scrape").finish_non_exhaustive()
+    }
+}
+
+impl Collector for Scrape {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let (metrics, encoder) = (&self.metrics, &mut encoder);
+        let version = [([("version", env!("CARGO_PKG_VERSION"))], 1.0)];
+        gauges(encoder, "soloist_build_info", "The coordinator's version.", version)?;
+        let reloads = metrics.security.reloads().map(|(what, ok)| ([("files", what)], ok.into()));
+        let help = "0 while the files are bad, and older contents stay in force.";
+        gauges(encoder, "soloist_reload_ok", help, reloads)?;
+        metrics.calls.encode(encoder)?;
+        metrics.encode_load(encoder)?;
+        metrics.encode_store(encoder)?;
+        self.jobs.encode(encoder, &self.namespaces)
+    }
+}
+
+fn gauge(encoder: &mut DescriptorEncoder<'_>, name: &str, help: &str, value: f64) -> fmt::Result {
+    encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value)
+}
+
+fn gauges(
+    encoder: &mut DescriptorEncoder<'_>,
+    name: &str,
+    help: &str,
+    series: impl IntoIterator<Item = (impl EncodeLabelSet, f64)>,
+) -> fmt::Result {
+    let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+    series
+        .into_iter()
+        .try_for_each(|(labels, value)| family.encode_family(&labels)?.encode_gauge(&value))
+}
