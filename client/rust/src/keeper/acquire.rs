@@ -1,10 +1,15 @@
 //! Getting a lease that is fit to start work on, through outages and lost replies.
 
-use std::{pin::pin, time::Duration};
+use std::{
+    pin::pin,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
+use prost_types::Timestamp;
 use soloist_proto::v1::{self, acquire_response::Result as Verdict};
 use soloist_transport::{Answer, TICK_HOLD};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::{Ask, Backend, Queueing, tenure::Tenure};
 use crate::{
@@ -15,8 +20,10 @@ use crate::{
 
 /// A longer wait is made of several calls, so that it can exceed the coordinator's limit.
 const LONGEST_CALL: Duration = Duration::from_secs(24 * 3600);
-/// How long an answer is still awaited for a caller that has gone, to give a grant back.
-const LINGER: Duration = Duration::from_secs(1);
+/// Trouble that lasts this long is logged, if the caller is not about to hear of it anyway.
+const QUIET_TROUBLE: Duration = Duration::from_secs(2);
+/// The year 9000: a tick that is never due.
+const NEVER: Timestamp = Timestamp { seconds: 221_845_392_000, nanos: 0 };
 
 type Reply = Result<Answer<v1::AcquireResponse>, Error>;
 
@@ -33,13 +40,19 @@ pub(super) async fn obtain(
         Queueing::For(wait) => clock::after(began, wait),
         Queueing::Never | Queueing::Later => began,
     };
-    let mut trouble_since = None;
+    let (mut trouble_since, mut has_warned) = (None, false);
     let mut backoff = Backoff::new();
     ask.request.request_id = new_request_id();
     loop {
         tokio::select! {
             biased;
-            () = &mut gone => return None,
+            () = &mut gone => {
+                // A call that failed may have been granted all the same.
+                if trouble_since.is_some() {
+                    Box::pin(withdraw(backend, ask)).await;
+                }
+                return None;
+            }
             () = async { if !pause.is_zero() { sleep(pause).await } } => {}
         }
         let asked = Moment::now();
@@ -54,7 +67,14 @@ pub(super) async fn obtain(
             biased;
             reply = &mut call => reply,
             () = &mut gone => {
-                Box::pin(withdraw(backend, ask, call, waits)).await;
+                // A call that the coordinator may be holding must not go on to be granted. Any
+                // other is about to be answered, and `withdraw` must not overtake it.
+                if waits || ask.request.tick.is_some() {
+                    drop(call);
+                } else {
+                    let _ = call.await;
+                }
+                Box::pin(withdraw(backend, ask)).await;
                 return None;
             }
         };
@@ -73,14 +93,15 @@ pub(super) async fn obtain(
             Err(trouble @ Error::Unavailable { .. }) => trouble,
             end => return Some(end),
         };
-        if waits && trouble_since.is_none() {
-            warn(&ask, format!("still waiting for the lock, though {trouble}"));
-        }
         // A call that queued was being served until it failed.
         let since = *trouble_since.get_or_insert(if waits { Moment::now() } else { asked });
         let left = clock::until(wait_end.max(clock::after(since, ask.terms.retry_for)));
         if left.is_zero() {
             return Some(Err(trouble));
+        }
+        if !has_warned && since.elapsed() > QUIET_TROUBLE && left > QUIET_TROUBLE * 2 {
+            warn_of_outage(&ask, &trouble);
+            has_warned = true;
         }
         pause = backoff.next().min(left);
     }
@@ -126,18 +147,14 @@ async fn judge<'a>(
     Err(Error::unavailable("the lease ran out before it could be used; is its ttl too short?"))
 }
 
-/// Ends a call whose caller has gone, so that no grant is left to expire.
-async fn withdraw(backend: &Backend, ask: Ask, call: impl Future<Output = Reply>, waits: bool) {
+/// Gives back whatever was granted to a caller that has gone, so that it is not left to expire.
+async fn withdraw(backend: &Backend, ask: Ask) {
+    // The request id finds an earlier grant, and this tick rules out a new one. Other replicas would
+    // skip their turn if they found the lock held, even for a moment.
+    let tick = Some(v1::Tick { time: Some(NEVER), ..v1::Tick::default() });
+    let lookup = v1::AcquireRequest { tick, max_holders: 1, ..ask.request };
     let asked = Moment::now();
-    let reply = if waits && ask.request.tick.is_none() {
-        // Leave the queue at once. A grant may cross that, and the request id finds it. This is not
-        // done for a tick, which other replicas might skip if they found it held for a moment.
-        drop(call);
-        timeout(LINGER, backend.acquire(ask.request)).await
-    } else {
-        timeout(LINGER, call).await
-    };
-    if let Ok(Ok(answer)) = reply
+    if let Ok(answer) = backend.acquire(lookup).await
         && let Some(Verdict::Granted(lease)) = answer.message.result
     {
         give_back(Tenure::new(backend, ask.terms, lease, asked), "the caller had gone").await;
@@ -157,4 +174,16 @@ fn new_request_id() -> String {
 fn warn(ask: &Ask, message: String) {
     let name = ask.terms.name.clone();
     tokio::task::spawn_blocking(move || tracing::warn!(target: "soloist", ?name, "{message}"));
+}
+
+/// An outage troubles every job at once, so its warnings get one thread and the rest are left out.
+fn warn_of_outage(ask: &Ask, trouble: &Error) {
+    static IS_WRITING: AtomicBool = AtomicBool::new(false);
+    if !IS_WRITING.swap(true, Relaxed) {
+        let (name, why) = (ask.terms.name.clone(), trouble.to_string());
+        tokio::task::spawn_blocking(move || {
+            tracing::warn!(target: "soloist", ?name, why, "no answer yet; still trying");
+            IS_WRITING.store(false, Relaxed);
+        });
+    }
 }
