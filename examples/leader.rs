@@ -16,7 +16,10 @@ use tokio::{sync::watch, time::sleep};
 async fn main() -> Result<()> {
     let client = Client::from_env()?;
     let (stop, mut stopping) = watch::channel(false);
-    tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| stop.send(true)) });
+    tokio::spawn(async move {
+        soloist::shutdown_signal().await;
+        stop.send_replace(true);
+    });
 
     while !*stopping.borrow() {
         println!("standing by");

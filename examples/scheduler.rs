@@ -47,7 +47,7 @@ async fn main() -> Result<()> {
         .scheduler()
         .task(sync_orders(shop.clone()))
         .task(send_invoices(shop))
-        .run(tokio::signal::ctrl_c())
+        .run(soloist::shutdown_signal())
         .await?;
     println!("stopped, and no job was cut short");
     Ok(())

@@ -25,7 +25,7 @@ async fn main() -> Result<()> {
     let client = Client::from_env()?;
     let job = client.job(name).schedule(schedule).ttl(ttl.try_into()?).attempts(attempts);
     let job = job.retry_delay(Duration::from_millis(50));
-    Ok(client.scheduler().task(job.task(work)).run(tokio::signal::ctrl_c()).await?)
+    Ok(client.scheduler().task(job.task(work)).run(soloist::shutdown_signal()).await?)
 }
 
 async fn work(lease: Lease) -> Result<()> {

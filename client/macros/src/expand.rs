@@ -10,29 +10,38 @@ use syn::{
 use crate::options::Options;
 
 pub(crate) fn job(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
-    // Mixed-site names cannot collide with the function's own.
-    let [job, lease, code] =
-        ["job", "lease", "code"].map(|name| Ident::new(name, Span::mixed_site()));
     let signature = &mut function.sig;
-    let bind_lease = take_lease_parameter(signature)?.map(|PatType { pat, ty, .. }| {
-        let borrow = matches!(*ty, Type::Reference(_)).then(|| quote!(&));
-        quote!(let #pat: #ty = #borrow #lease;)
-    });
     let output = match &signature.output {
         ReturnType::Default => quote!(()),
         ReturnType::Type(_, output) => output.to_token_stream(),
     };
+    // Mixed-site names cannot collide with the function's own. What the builder can refuse is mostly
+    // the return type, so errors point there.
+    let span = Span::mixed_site().located_at(output.span());
+    let [job, lease, code] = ["job", "lease", "code"].map(|name| Ident::new(name, span));
+    let bind_lease = take_lease_parameter(signature)?.map(|PatType { pat, ty, .. }| {
+        let borrow = matches!(*ty, Type::Reference(_)).then(|| quote!(&));
+        quote!(let #pat: #ty = #borrow #lease;)
+    });
     let asyncness = signature.asyncness;
 
     let finish = if options.schedule.is_some() {
         refuse_borrowed_self(signature)?;
         signature.asyncness = None;
         signature.output = parse_quote!(-> ::soloist::Task);
-        if asyncness.is_some() { quote!(task(#code)) } else { quote!(blocking_task(#code)) }
+        if asyncness.is_some() {
+            quote_spanned!(span=> task(#code))
+        } else {
+            quote_spanned!(span=> blocking_task(#code))
+        }
     } else {
         let returned = quote_spanned!(output.span()=> <#output as ::soloist::JobOutput>);
         signature.output = parse_quote_spanned!(output.span()=> -> ::soloist::Run<#returned::Value, #returned::Error>);
-        if asyncness.is_some() { quote!(run(#code).await) } else { quote!(run_blocking(#code)) }
+        if asyncness.is_some() {
+            quote_spanned!(span=> run(#code).await)
+        } else {
+            quote_spanned!(span=> run_blocking(#code))
+        }
     };
 
     let name = options.name.as_ref().map_or_else(full_path, ToTokens::to_token_stream);
@@ -52,9 +61,9 @@ pub(crate) fn job(options: &Options, mut function: ItemFn) -> Result<TokenStream
 /// `module_path!` would leave out a method's type, and give `A::run` and `B::run` one lock.
 fn full_path() -> TokenStream {
     quote!({
-        fn here() {}
-        ::core::any::type_name_of_val(&here)
-            .trim_end_matches("::here")
+        fn __soloist() {}
+        ::core::any::type_name_of_val(&__soloist)
+            .trim_end_matches("::__soloist")
             .trim_end_matches("::{{closure}}")
     })
 }

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::OptionFuture};
 
 use crate::{
     Call, CallKind, Cancellation, Client, Ending, Error, JobOutput, Lease, Outcome, Run,
@@ -100,16 +100,16 @@ impl Holding {
         (outcome, ended.expect("only `perform`, `finish` and `drop` end an attempt"))
     }
 
-    /// Ends work that the caller ran under a guard, and releases the lease.
-    pub(crate) async fn finish(mut self) -> Released {
+    /// Ends work that the caller ran under a guard, and begins the release at once.
+    pub(crate) fn finish(mut self) -> impl Future<Output = Released> {
         let cancellation = self.lease.cancellation();
         let (outcome, usual) = judge(Some(Ok::<(), String>(())), cancellation);
         let loss = match &outcome {
             Outcome::LeaseLost { why, .. } => Err(why.clone().into()),
             _ => Ok(()),
         };
-        let Some(ended) = self.end(outcome, usual) else { return Ok(()) };
-        ended.release().await.and(loss)
+        let release = OptionFuture::from(self.end(outcome, usual).map(Ended::release));
+        async { release.await.unwrap_or(Ok(())).and(loss) }
     }
 
     fn end(&mut self, outcome: Outcome<(), String>, usual: Parting) -> Option<Ended> {
@@ -147,7 +147,7 @@ impl Drop for Holding {
             _ => interrupted(Ending::Cancelled, "the job was dropped before it finished"),
         };
         if let Some(ended) = self.end(outcome, usual) {
-            drop(ended.hold.release(ended.parting));
+            drop(ended.release());
         }
     }
 }
@@ -181,11 +181,12 @@ impl Ended {
         Err(Run { outcome, release_error, lease, elapsed })
     }
 
-    async fn release(self) -> Released {
-        let Self { hold, parting, mut report } = self;
-        let released = hold.release(parting).await;
-        report.run.release_error = released.clone().err();
-        released
+    fn release(self) -> impl Future<Output = Released> {
+        let Self { hold, parting, report } = self;
+        hold.release(parting).inspect(move |released| {
+            let mut report = report;
+            report.run.release_error = released.clone().err();
+        })
     }
 }
 

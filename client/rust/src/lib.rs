@@ -43,12 +43,13 @@
 //! }
 //!
 //! # async fn example(client: soloist::Client) -> anyhow::Result<()> {
-//! client.scheduler().task(sync_orders()).run(tokio::signal::ctrl_c()).await?;
+//! client.scheduler().task(sync_orders()).run(soloist::shutdown_signal()).await?;
 //! # Ok(()) }
 //! ```
 //!
-//! Only the scheduler needs a tokio runtime. Other futures work on any executor, and the
-//! `_blocking` methods need none. To test code without a coordinator, see [`testing`].
+//! Only the scheduler and [`shutdown_signal`] need a tokio runtime. Other futures work on any
+//! executor, and the `_blocking` methods need none. To test code without a coordinator, see
+//! [`testing`].
 
 mod client;
 mod clock;
@@ -64,6 +65,7 @@ mod plan;
 mod refusal;
 mod run;
 mod scheduler;
+mod signal;
 mod task;
 pub mod testing;
 
@@ -101,7 +103,7 @@ pub mod testing;
 ///
 /// # async fn example(client: soloist::Client) -> anyhow::Result<()> {
 /// let billing = Arc::new(Billing);
-/// client.scheduler().task(billing.send_invoices()).run(tokio::signal::ctrl_c()).await?;
+/// client.scheduler().task(billing.send_invoices()).run(soloist::shutdown_signal()).await?;
 /// # Ok(()) }
 /// ```
 ///
@@ -137,6 +139,7 @@ pub use crate::{
     refusal::{Reason, Refusal},
     run::{JobOutput, Outcome, Run, RunError},
     scheduler::Scheduler,
+    signal::shutdown_signal,
     task::Task,
 };
 

@@ -143,6 +143,8 @@ impl<T, E: Display> Outcome<T, E> {
 }
 
 /// What a job may return: a `Result`, or a plain value if it cannot fail.
+///
+/// A plain value is always a success, even `false` or `None`.
 #[diagnostic::on_unimplemented(
     message = "Soloist cannot tell whether a `{Self}` means success",
     note = "return it in a `Result` whose error implements `Display`"
@@ -180,4 +182,5 @@ macro_rules! always_a_success {
     )*};
 }
 
-always_a_success!((), bool, i32, i64, u32, u64, usize, f64, String, Vec<T> where T, Option<T> where T);
+always_a_success!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f32, f64);
+always_a_success!((), bool, char, &str, String, Vec<T> where T, Option<T> where T);

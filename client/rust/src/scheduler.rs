@@ -3,6 +3,7 @@
 use std::{collections::HashSet, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
+use soloist_transport::TICK_HOLD;
 use tokio::{
     sync::{Semaphore, watch},
     task::JoinSet,
@@ -31,7 +32,7 @@ const AFTER_DENIAL: Duration = Duration::from_secs(10);
 ///     .job(client.job("expire-sessions").schedule("@every 5m"), async |_lease, database| {
 ///         database.expire_sessions().await
 ///     })
-///     .run(tokio::signal::ctrl_c())
+///     .run(soloist::shutdown_signal())
 ///     .await?;
 /// # Ok(()) }
 /// ```
@@ -85,9 +86,9 @@ impl<S: Clone + Send + 'static> Scheduler<S> {
 
     /// Runs the jobs, each as a tokio task, until `shutdown` completes and running jobs have ended.
     ///
-    /// It fails at once on a mistake that it can see itself, such as two jobs with one name. A job
-    /// that the coordinator finds invalid is reported to the hooks and retired while the others go
-    /// on; the first such error is returned at the end, which comes early if no job is left.
+    /// A job that can never run, such as one with a wrong schedule or a name used twice, is an
+    /// error. If it takes the coordinator to see that, the scheduler stops as if at a shutdown: a
+    /// deployment that fails is noticed, and a job that is left out is not.
     ///
     /// Dropping the future drops running async jobs and releases their leases.
     pub async fn run(self, shutdown: impl Future) -> Result<(), Error> {
@@ -103,7 +104,11 @@ impl<S: Clone + Send + 'static> Scheduler<S> {
             tokio::select! {
                 _ = &mut shutdown, if !*stopping.borrow() => { stop.send_replace(true); }
                 ended = loops.join_next() => match ended {
-                    Some(ended) => result = result.and(ended.unwrap_or(Ok(()))),
+                    Some(Ok(Err(mistake))) => {
+                        stop.send_replace(true);
+                        result = result.and(Err(mistake));
+                    }
+                    Some(_) => {}
                     None => return result,
                 },
             }
@@ -160,9 +165,7 @@ async fn repeat(
                 let _ = AssertUnwindSafe((task.start)(holding)).catch_unwind().await;
                 Duration::ZERO
             }
-            Ok(Err(Error::Refused(refusal))) => {
-                refusal.retry_after().unwrap_or(LONGEST_SLEEP).clamp(SHORTEST_SLEEP, LONGEST_SLEEP)
-            }
+            Ok(Err(Error::Refused(refusal))) => sleep_for(refusal.retry_after()),
             Ok(Err(mistake @ Error::Invalid { .. })) => {
                 return Err(about(&task.plan.name, mistake));
             }
@@ -171,6 +174,14 @@ async fn repeat(
             // An outage, or a hook that panicked.
             Ok(Err(_)) | Err(_) => AFTER_TROUBLE,
         };
+    }
+}
+
+fn sleep_for(retry_after: Option<Duration>) -> Duration {
+    match retry_after.unwrap_or(Duration::MAX) {
+        due if due <= LONGEST_SLEEP => due.max(SHORTEST_SLEEP),
+        // A call just before its tick is held, and would take up a place while it does nothing.
+        due => (due - TICK_HOLD * 2).min(LONGEST_SLEEP),
     }
 }
 
@@ -184,5 +195,20 @@ impl<S> fmt::Debug for Scheduler<S> {
             .field("tasks", &self.tasks)
             .field("max_running", &self.max_running)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sleep_lasts_a_minute_at_most_and_never_ends_just_before_the_tick() {
+        for due in (1..200).map(Duration::from_secs) {
+            let sleep = sleep_for(Some(due));
+            assert!(sleep <= LONGEST_SLEEP && (sleep == due || due - sleep > TICK_HOLD), "{due:?}");
+        }
+        assert_eq!(sleep_for(None), LONGEST_SLEEP);
+        assert_eq!(sleep_for(Some(Duration::ZERO)), SHORTEST_SLEEP);
     }
 }

@@ -8,5 +8,7 @@ fn recurring() {}
 
 fn main() {
     once();
+//  ^ unused `Run` that must be used
     recurring();
+//  ^ unused `Task` that must be used
 }

@@ -57,6 +57,14 @@ async fn a_dropped_job_guard_is_no_success_but_a_dropped_lock_guard_is() {
 }
 
 #[tokio::test]
+async fn a_release_that_is_never_awaited_is_still_a_success() {
+    let fake = FakeCoordinator::new();
+    drop(fake.client().job("a").acquire().await.unwrap().release());
+    eventually(|| !fake.is_held("a")).await;
+    assert_eq!(endings(&fake, "a"), [Ending::Succeeded]);
+}
+
+#[tokio::test]
 async fn a_retry_that_is_dropped_in_its_pause_records_the_failure() {
     let fake = FakeCoordinator::new();
     let (started, start) = tokio::sync::watch::channel(());

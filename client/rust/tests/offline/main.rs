@@ -1,6 +1,7 @@
 //! What can be shown with no coordinator: the attribute, the fake, and the shape of the API.
 
 mod attribute;
+mod compile_fail;
 mod fake;
 mod futures;
 mod hooks;
@@ -20,9 +21,4 @@ async fn eventually(check: impl Fn() -> bool) {
 
 fn endings(fake: &soloist::testing::FakeCoordinator, name: &str) -> Vec<soloist::Ending> {
     fake.releases(name).iter().map(|release| release.ending).collect()
-}
-
-#[test]
-fn mistakes_in_the_attribute_are_compile_errors_at_the_right_place() {
-    trybuild::TestCases::new().compile_fail("tests/compile_fail/*.rs");
 }
