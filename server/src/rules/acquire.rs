@@ -67,7 +67,10 @@ impl Turn<'_> {
     /// The lease that this call, or an earlier one with its request id, was granted.
     fn earlier_grant(&mut self, request: &Acquire) -> Option<usize> {
         let index = self.record.leases.iter().position(|lease| {
-            let repeated = !request.request_id.is_empty() && lease.request_id == request.request_id;
+            // A record that outlived a loss may list a lease which has since passed to another.
+            let repeated = !request.request_id.is_empty()
+                && lease.request_id == request.request_id
+                && !self.now.may_have_lost(lease.granted_at);
             (repeated || lease.id == request.lease_id)
                 && lease.revoked.is_none()
                 && !self.now.has_passed(lease.expires_at)

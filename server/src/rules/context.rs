@@ -77,9 +77,9 @@ impl Context {
         self.recovery_grace / 3
     }
 
-    /// Whether the store may have forgotten an attempt at `tick`.
-    pub(super) fn may_have_lost(&self, tick: Time) -> bool {
-        self.last_loss.is_some_and(|loss| tick <= loss + self.failover_slack())
+    /// Whether the store may have forgotten what happened from `time` on.
+    pub(super) fn may_have_lost(&self, time: Time) -> bool {
+        self.last_loss.is_some_and(|loss| time <= loss + self.failover_slack())
     }
 
     /// The least that a new token may be, whatever the record says.

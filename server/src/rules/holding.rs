@@ -67,6 +67,7 @@ impl Turn<'_> {
         let Some(index) = live else {
             return Ok(Renewal::Lost(Loss::NotHeld));
         };
+        self.vouch_for_tick(self.record.leases[index].tick);
         let lease = &mut self.record.leases[index];
         lease.ttl = heartbeat.ttl.map_or(lease.ttl, micros);
         lease.claimed = true;

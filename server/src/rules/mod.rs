@@ -14,6 +14,8 @@ mod record;
 mod recovery;
 mod refusal;
 mod settle;
+#[cfg(test)]
+mod tests;
 mod tick;
 mod view;
 

@@ -119,15 +119,16 @@ impl Turn<'_> {
             }
             live = self.index_of(&claim.id);
         }
-        // While its lease lives, a holder's attempt is the latest, whatever the store forgot.
+        Ok(live)
+    }
+
+    /// A holder that is still at work has the latest attempt, whatever the store forgot. A release
+    /// shows no such thing: it may be a repeat, and a later attempt may have succeeded meanwhile.
+    pub(super) fn vouch_for_tick(&mut self, tick: Option<Time>) {
         let last_loss = self.now.last_loss;
-        if let Some(state) =
-            live.and_then(|index| self.state_of_mut(self.record.leases[index].tick))
-            && !state.closed
-        {
+        if let Some(state) = self.state_of_mut(tick).filter(|state| !state.closed) {
             state.vouched_after = last_loss;
         }
-        Ok(live)
     }
 
     /// The lease that `copy` describes, on the present clock, unless it has expired.

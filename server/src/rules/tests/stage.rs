@@ -1,0 +1,267 @@
+//! One lock, a clock and some callers, driven by lines of text.
+
+use std::{collections::BTreeMap, fmt::Debug, sync::Arc, time::Duration};
+
+use soloist_schedule::{Schedule, parse_duration};
+
+use super::describe;
+use crate::{
+    rules::*,
+    time::{Time, micros},
+};
+
+pub(super) const TODAY: &str = "2030-01-01";
+
+pub(super) struct Stage {
+    pub(super) record: Record,
+    /// Oldest first.
+    pub(super) history: Vec<Run>,
+    pub(super) now: Context,
+    /// Each caller's latest copy of its lease.
+    pub(super) copies: BTreeMap<String, Grant>,
+    keep_until: Option<Time>,
+    saved: (Record, Vec<Run>),
+    /// The options that `tick` adds to its own.
+    job: Vec<String>,
+    tickets: BTreeMap<u64, Time>,
+    calls: u32,
+    highest_token: i64,
+}
+
+impl Default for Stage {
+    fn default() -> Self {
+        Self {
+            record: Record::default(),
+            history: Vec::new(),
+            now: Context {
+                earliest: time("12:00:00"),
+                latest: time("12:00:00"),
+                last_loss: None,
+                last_step: None,
+                recovery_grace: duration("30s"),
+                retention: duration("7d"),
+            },
+            copies: BTreeMap::new(),
+            keep_until: None,
+            saved: Default::default(),
+            job: Vec::new(),
+            tickets: BTreeMap::new(),
+            calls: 0,
+            highest_token: 0,
+        }
+    }
+}
+
+/// `12:00:05` today, or `2030-03-10T07:00:00`, in UTC.
+pub(super) fn time(text: &str) -> Time {
+    let date = if text.contains('T') { String::new() } else { format!("{TODAY}T") };
+    Time::from_timestamp(format!("{date}{text}Z").parse().unwrap())
+}
+
+fn duration(text: &str) -> Duration {
+    parse_duration(text).unwrap()
+}
+
+/// Words such as `ttl=10s` and `force`. The first of a name counts.
+#[derive(Clone, Copy)]
+struct Options<'a>(&'a [&'a str]);
+
+impl<'a> Options<'a> {
+    fn get(self, name: &str) -> Option<&'a str> {
+        self.0.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    fn has(self, name: &str) -> bool {
+        self.0.contains(&name)
+    }
+
+    fn duration(self, name: &str) -> Option<Duration> {
+        self.get(name).map(duration)
+    }
+
+    fn count(self, name: &str) -> u32 {
+        self.get(name).map_or(1, |count| count.parse().unwrap())
+    }
+
+    fn tick(self) -> Option<TickRequest> {
+        let (expression, zone) = (self.get("cron"), self.get("tz").unwrap_or_default());
+        expression.or(self.get("time")).map(|_| TickRequest {
+            schedule: expression.map(|text| Arc::new(Schedule::parse(text, zone).unwrap())),
+            expression: expression.unwrap_or_default().into(),
+            time_zone: zone.into(),
+            time: self.get("time").map(time),
+            catch_up: self.duration("catch_up"),
+            max_attempts: self.count("attempts"),
+            retry_delay: self.duration("delay").unwrap_or(Duration::from_secs(1)),
+        })
+    }
+}
+
+impl Stage {
+    pub(super) fn perform(&mut self, line: &str) -> String {
+        let mut words = shell_words::split(line).unwrap();
+        if words[0] == "tick" {
+            words.extend(self.job.clone());
+        }
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        self.set_scene(&words).map_or_else(|| self.call(&words), |()| String::new())
+    }
+
+    /// What happens to the clock and the store. `None` if the words are a call.
+    fn set_scene(&mut self, words: &[&str]) -> Option<()> {
+        let now = self.now.earliest;
+        match *words {
+            ["at", text] => self.move_clock(time(text).as_micros() - now.as_micros()),
+            ["after", text] => self.move_clock(micros(duration(text))),
+            ["doubt", text] => self.now.latest = now + duration(text),
+            ["job", ref options @ ..] => {
+                self.job = options.iter().map(|&word| word.into()).collect()
+            }
+            ["step", direction, text] => {
+                let shift = micros(duration(text)) * if direction == "back" { -1 } else { 1 };
+                self.move_clock(shift);
+                self.now.last_step =
+                    Some(Step::new(now, self.now.earliest, shift, self.now.last_step));
+            }
+            ["snapshot"] => self.saved = (self.record.clone(), self.history.clone()),
+            [loss @ ("flush" | "rollback")] => {
+                (self.record, self.history) =
+                    if loss == "flush" { Default::default() } else { self.saved.clone() };
+                self.now.last_loss = Some(now);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn move_clock(&mut self, micros: i64) {
+        self.now.earliest = self.now.earliest.shifted(micros);
+        self.now.latest = self.now.latest.shifted(micros);
+    }
+
+    fn call(&mut self, words: &[&str]) -> String {
+        let options = Options(words);
+        let reason: Text = options.get("reason").unwrap_or_default().into();
+        let done = |result: Result<LockView, Denial>| describe::checked(result, |_| "ok".into());
+        match *words {
+            ["acquire" | "tick", caller, ..] => self.acquire(caller, options),
+            ["heartbeat", caller, ..] => {
+                let heartbeat =
+                    Heartbeat { lease: self.claim(caller, options), ttl: options.duration("ttl") };
+                let renewal = self.apply(|turn| turn.heartbeat(&heartbeat));
+                if let Ok(Renewal::Renewed(grant)) = &renewal {
+                    self.copies.insert(caller.into(), grant.clone());
+                }
+                describe::checked(renewal, describe::renewal)
+            }
+            ["release", caller, outcome, ..] => {
+                let release = Release {
+                    lease: self.claim(caller, options),
+                    outcome: serde_json::from_value(outcome.into()).unwrap(),
+                    message: reason,
+                    keep_for: options.duration("keep_for").unwrap_or_default(),
+                };
+                let released = self.apply(|turn| turn.release(&release));
+                describe::checked(released, |is| if is { "released" } else { "not held" }.into())
+            }
+            ["give-back", caller] => {
+                let id = self.claim(caller, options).id;
+                self.apply(|turn| turn.give_back(&id));
+                String::new()
+            }
+            ["queue", coordinator, waiters] => {
+                let (own, waiters) = (coordinator.parse().unwrap(), waiters.parse().unwrap());
+                let arrival = self.apply(|turn| turn.arrival());
+                let since =
+                    Some(*self.tickets.entry(own).or_insert(arrival)).filter(|_| waiters > 0);
+                self.apply(|turn| turn.set_waiters(CoordinatorId(own), since, waiters));
+                String::new()
+            }
+            ["revoke", caller, ..] => {
+                let token = self.copies.get(caller).map_or(0, |copy| copy.token);
+                let revoked = self.apply(|turn| turn.revoke(token, options.has("force"), &reason));
+                describe::checked(revoked, |run| run.map_or("already ended", |_| "ok").into())
+            }
+            ["retry", tick] => done(self.apply(|turn| turn.retry(time(tick)))),
+            ["pause", ..] => done(self.apply(|turn| turn.pause(&reason))),
+            ["resume"] => done(self.apply(|turn| turn.resume())),
+            ["delete"] => describe::checked(self.apply(|turn| turn.delete()), |()| "ok".into()),
+            ["show"] => describe::checked(self.apply(|turn| turn.view()), describe::lock),
+            ["history"] => {
+                let open = self.apply(|turn| turn.view()).ok().and_then(|view| view.open_stretch);
+                describe::history(self.history.iter().chain(&open))
+            }
+            ["kept"] => self.keep_until.map_or("for good".into(), describe::time),
+            _ => panic!("no such command: {words:?}"),
+        }
+    }
+
+    fn acquire(&mut self, caller: &str, options: Options<'_>) -> String {
+        self.calls += 1;
+        let request = Acquire {
+            lease_id: format!("lease-{}", self.calls).into(),
+            request_id: options.get("id").unwrap_or_default().into(),
+            holder: options.get("holder").unwrap_or(caller).into(),
+            note: options.get("note").unwrap_or_default().into(),
+            ttl: options.duration("ttl").unwrap_or(Duration::from_secs(10)),
+            min_hold: options.duration("min_hold").unwrap_or_default(),
+            max_hold: options.duration("max_hold"),
+            max_holders: options.count("max_holders"),
+            keep_history: options.has("history"),
+            tick: options.tick(),
+        };
+        let position = options.get("first_at").map_or(Position::Last, |coordinator| {
+            let own = coordinator.parse().unwrap();
+            Position::First { coordinator: CoordinatorId(own), since: self.tickets[&own] }
+        });
+        match self.apply(|turn| turn.acquire(&request, position)) {
+            Answer::Refused(refusal) if options.has("why") => refusal.message("report"),
+            Answer::Refused(refusal) => describe::refusal(&refusal),
+            Answer::Granted(grant) => {
+                let is_new = grant.id == request.lease_id;
+                assert!(!is_new || grant.token > self.highest_token, "the token did not rise");
+                self.highest_token = self.highest_token.max(grant.token);
+                let text = describe::grant(&grant, is_new);
+                self.copies.insert(caller.into(), grant);
+                text
+            }
+        }
+    }
+
+    /// A caller that was never granted anything makes an id up. Options tamper with the copy.
+    fn claim(&self, caller: &str, options: Options<'_>) -> Claim {
+        let Some(grant) = self.copies.get(caller) else {
+            return Claim { id: "made-up".into(), copy: None };
+        };
+        let copy = LeaseCopy {
+            token: options.get("token").map_or(grant.token, |token| token.parse().unwrap()),
+            granted_at: grant.granted_at,
+            expires_at: options.get("expires").map_or(grant.expires_at, time),
+            tick: grant.tick,
+            attempt: grant.attempt,
+            notes: options.get("restore").map_or(grant.notes.clone(), Vec::from),
+        };
+        Claim { id: grant.id.clone(), copy: (!options.has("bare")).then_some(copy) }
+    }
+
+    /// Takes a turn, by way of JSON as a store would, and checks that a repeat changes nothing.
+    fn apply<T: Debug>(&mut self, command: impl Fn(&mut Turn<'_>) -> T) -> T {
+        let mut turn = Turn::begin(&self.record, &self.now);
+        let reply = command(&mut turn);
+        if let Some(change) = turn.finish() {
+            self.record = Record::decode(&change.record.encode()).unwrap();
+            assert_eq!(self.record, change.record, "the record changed on its way through JSON");
+            if change.clear_history {
+                self.history.clear();
+            }
+            self.history.extend(change.ended_runs);
+            self.keep_until = change.keep_until;
+        }
+        let mut again = Turn::begin(&self.record, &self.now);
+        let second_reply = command(&mut again);
+        if let Some(change) = again.finish() {
+            panic!("{reply:?} led to {:?}\nand again {second_reply:?} to {change:?}", self.record);
+        }
+        reply
+    }
+}
