@@ -1,13 +1,16 @@
 //! The connection to one address.
 
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
+use tonic::{
+    metadata::MetadataMap,
+    transport::{ClientTlsConfig, Endpoint},
+};
 
-use crate::{SettingsError, error::root_cause};
+use crate::{SettingsError, connection::Connection, error::root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A waiting acquire has a long deadline, so only pings show that its connection has died: one is
@@ -18,12 +21,13 @@ const PING: Duration = Duration::from_secs(3);
 pub(crate) struct Coordinator {
     pub(crate) url: String,
     endpoint: Endpoint,
+    metadata: MetadataMap,
     current: Mutex<Current>,
 }
 
 #[derive(Debug, Default)]
 struct Current {
-    channel: Option<Channel>,
+    connection: Option<Arc<Connection>>,
     generation: Generation,
 }
 
@@ -32,7 +36,11 @@ struct Current {
 pub(crate) struct Generation(u64);
 
 impl Coordinator {
-    pub(crate) fn new(url: String, tls: Option<ClientTlsConfig>) -> Result<Self, SettingsError> {
+    pub(crate) fn new(
+        url: String,
+        tls: Option<ClientTlsConfig>,
+        metadata: MetadataMap,
+    ) -> Result<Self, SettingsError> {
         let endpoint = Endpoint::from_shared(url.clone())
             .and_then(|endpoint| match tls {
                 Some(tls) => endpoint.tls_config(tls.timeout(CONNECT_TIMEOUT)),
@@ -43,20 +51,21 @@ impl Coordinator {
             .tcp_nodelay(true)
             .http2_keep_alive_interval(PING)
             .keep_alive_timeout(PING);
-        Ok(Self { url, endpoint, current: Mutex::default() })
+        Ok(Self { url, endpoint, metadata, current: Mutex::default() })
     }
 
-    pub(crate) fn channel(&self) -> (Channel, Generation) {
+    pub(crate) fn connection(&self) -> (Arc<Connection>, Generation) {
         let mut current = self.current();
-        let channel = current.channel.get_or_insert_with(|| self.endpoint.connect_lazy()).clone();
-        (channel, current.generation)
+        let connect =
+            || Connection::new(self.endpoint.connect_lazy(), self.metadata.clone()).into();
+        (current.connection.get_or_insert_with(connect).clone(), current.generation)
     }
 
     /// Makes later calls open a new connection. Calls in flight keep the old one.
     pub(crate) fn distrust(&self, generation: Generation) {
         let mut current = self.current();
         if current.generation == generation {
-            *current = Current { channel: None, generation: Generation(generation.0 + 1) };
+            *current = Current { connection: None, generation: Generation(generation.0 + 1) };
         }
     }
 

@@ -1,16 +1,20 @@
 //! One trip round the addresses.
 
 use std::{
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::time::{Instant, sleep, timeout};
-use tonic::{Response, Status, transport::Channel};
+use tonic::Status;
 
 use crate::{
     Error,
+    connection::Connection,
     coordinator::{Coordinator, Generation},
     error::Failure,
 };
@@ -48,10 +52,10 @@ impl Failover {
     /// the trip has taken so far.
     pub(crate) async fn in_turn<T, Call>(
         &self,
-        attempt: impl Fn(Channel, Duration) -> Attempt<Call>,
+        attempt: impl Fn(Arc<Connection>, Duration) -> Attempt<Call>,
     ) -> Result<Answer<T>, Error>
     where
-        Call: Future<Output = Result<Response<T>, Status>>,
+        Call: Future<Output = Result<T, Status>>,
     {
         let mut trip = Trip::new(self);
         while trip.sent < self.coordinators.len() {
@@ -68,10 +72,10 @@ impl Failover {
     pub(crate) async fn overlapping<T, Call>(
         &self,
         within: Duration,
-        attempt: impl Fn(Channel, Duration) -> Attempt<Call>,
+        attempt: impl Fn(Arc<Connection>, Duration) -> Attempt<Call>,
     ) -> Result<Answer<T>, Error>
     where
-        Call: Future<Output = Result<Response<T>, Status>>,
+        Call: Future<Output = Result<T, Status>>,
     {
         // A lone address gets a second attempt, on a new connection.
         let attempts = self.coordinators.len().max(2);
@@ -103,11 +107,11 @@ impl Failover {
     }
 }
 
-impl<T, Call: Future<Output = Result<Response<T>, Status>>> Attempt<Call> {
+impl<T, Call: Future<Output = Result<T, Status>>> Attempt<Call> {
     async fn make(self) -> Result<T, Failure> {
         // tonic's own timer leaves out connecting, and reading the reply's body.
         match timeout(self.timeout, self.call).await {
-            Ok(Ok(response)) => Ok(response.into_inner()),
+            Ok(Ok(response)) => Ok(response),
             Ok(Err(status)) => Err(Failure::of(&status, self.timeout)),
             Err(_) => Err(Failure::timed_out(self.timeout)),
         }
@@ -136,12 +140,12 @@ impl<'a> Trip<'a> {
         Self { failover, began: Instant::now(), first, sent: 0, causes: Vec::new() }
     }
 
-    fn next<A>(&mut self, attempt: impl Fn(Channel, Duration) -> A) -> (Stop, A) {
+    fn next<A>(&mut self, attempt: impl Fn(Arc<Connection>, Duration) -> A) -> (Stop, A) {
         let index = (self.first + self.sent) % self.failover.coordinators.len();
         let sent_after = if self.sent == 0 { Duration::ZERO } else { self.began.elapsed() };
         self.sent += 1;
-        let (channel, generation) = self.failover.coordinators[index].channel();
-        (Stop { index, generation, sent_after }, attempt(channel, sent_after))
+        let (connection, generation) = self.failover.coordinators[index].connection();
+        (Stop { index, generation, sent_after }, attempt(connection, sent_after))
     }
 
     /// `None` if the trip goes on.

@@ -18,8 +18,10 @@
 //! ```
 
 mod address;
+mod connection;
 mod coordinator;
 mod error;
+mod exchange;
 mod failover;
 mod settings;
 
@@ -28,17 +30,15 @@ use std::{sync::Arc, time::Duration};
 use soloist_proto::v1::{
     AcquireRequest, AcquireResponse, HeartbeatRequest, HeartbeatResponse, ReleaseRequest,
     ReleaseResponse, admin_service_client::AdminServiceClient,
-    lock_service_client::LockServiceClient,
 };
-use tonic::{
-    Request, Response, Status,
-    metadata::{Ascii, MetadataValue},
-    transport::Channel,
-};
+use tonic::{Request, Response, Status, transport::Channel};
 
 pub use tonic::Code;
 
-use crate::failover::{Attempt, Failover};
+use crate::{
+    connection::Connection,
+    failover::{Attempt, Failover},
+};
 pub use crate::{
     error::{Error, SettingsError},
     failover::Answer,
@@ -61,30 +61,23 @@ pub type AdminClient = AdminServiceClient<Channel>;
 #[derive(Clone, Debug)]
 pub struct Transport {
     failover: Arc<Failover>,
-    /// Marked sensitive, which keeps it out of `Debug`.
-    authorization: Option<MetadataValue<Ascii>>,
 }
 
 impl Transport {
     /// Checks the settings and reads their files. It needs no runtime, and does not connect.
     pub fn new(settings: &Settings) -> Result<Self, SettingsError> {
-        Ok(Self {
-            failover: Arc::new(Failover::new(settings.coordinators()?)),
-            authorization: settings.authorization()?,
-        })
+        Ok(Self { failover: Arc::new(Failover::new(settings.coordinators()?)) })
     }
 
     /// Asks one coordinator after another, each with the same request id and what is left of `wait`.
     pub async fn acquire(&self, request: AcquireRequest) -> Result<Answer<AcquireResponse>, Error> {
         let wait: Option<Duration> = request.wait.and_then(|wait| wait.try_into().ok());
         let hold = if request.tick.is_some() { TICK_HOLD } else { Duration::ZERO };
-        let attempt = |channel, elapsed| {
+        let attempt = |connection: Arc<Connection>, elapsed| {
             let left = wait.map(|wait| wait.saturating_sub(elapsed));
             let timeout = left.unwrap_or_default().saturating_add(hold + ANSWER_TIMEOUT);
             let wait = left.and_then(|left| left.try_into().ok());
-            let request = self.request(AcquireRequest { wait, ..request.clone() }, timeout);
-            let call = async move { LockServiceClient::new(channel).acquire(request).await };
-            Attempt { timeout, call }
+            Attempt { timeout, call: connection.acquire(&request, wait, timeout) }
         };
         self.failover.in_turn(attempt).await
     }
@@ -95,9 +88,8 @@ impl Transport {
         request: HeartbeatRequest,
         within: Duration,
     ) -> Result<Answer<HeartbeatResponse>, Error> {
-        let attempt = |channel, _| {
-            let request = self.request(request.clone(), ANSWER_TIMEOUT);
-            let call = async move { LockServiceClient::new(channel).heartbeat(request).await };
+        let attempt = |connection: Arc<Connection>, _| {
+            let call = connection.heartbeat(&request, ANSWER_TIMEOUT);
             Attempt { timeout: ANSWER_TIMEOUT, call }
         };
         self.failover.overlapping(within, attempt).await
@@ -109,9 +101,8 @@ impl Transport {
         request: ReleaseRequest,
         within: Duration,
     ) -> Result<Answer<ReleaseResponse>, Error> {
-        let attempt = |channel, _| {
-            let request = self.request(request.clone(), ANSWER_TIMEOUT);
-            let call = async move { LockServiceClient::new(channel).release(request).await };
+        let attempt = |connection: Arc<Connection>, _| {
+            let call = connection.release(&request, ANSWER_TIMEOUT);
             Attempt { timeout: ANSWER_TIMEOUT, call }
         };
         self.failover.overlapping(within, attempt).await
@@ -127,23 +118,13 @@ impl Transport {
         M: Clone,
         Call: Future<Output = Result<Response<R>, Status>>,
     {
-        let attempt = |channel, _| {
+        let attempt = |connection: Arc<Connection>, _| {
             // A full page of locks with many holders can pass tonic's default of 4 MiB.
-            let client = AdminClient::new(channel).max_decoding_message_size(usize::MAX);
-            let call = call(client, self.request(message.clone(), ADMIN_TIMEOUT));
-            Attempt { timeout: ADMIN_TIMEOUT, call }
+            let client =
+                AdminClient::new(connection.channel.clone()).max_decoding_message_size(usize::MAX);
+            let call = call(client, connection.request(message.clone(), ADMIN_TIMEOUT));
+            Attempt { timeout: ADMIN_TIMEOUT, call: async { call.await.map(Response::into_inner) } }
         };
         Ok(self.failover.in_turn(attempt).await?.message)
-    }
-
-    fn request<M>(&self, message: M, timeout: Duration) -> Request<M> {
-        // `set_timeout` panics on what its header cannot hold.
-        const LONGEST: Duration = Duration::from_secs(1000 * 24 * 3600);
-        let mut request = Request::new(message);
-        request.set_timeout(timeout.min(LONGEST));
-        if let Some(authorization) = &self.authorization {
-            request.metadata_mut().insert("authorization", authorization.clone());
-        }
-        request
     }
 }

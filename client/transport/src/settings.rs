@@ -6,7 +6,7 @@ use std::{
 };
 
 use tonic::{
-    metadata::{Ascii, MetadataValue},
+    metadata::{Ascii, MetadataMap, MetadataValue},
     transport::{Certificate, ClientTlsConfig, Identity},
 };
 
@@ -80,16 +80,21 @@ impl Settings {
     pub(crate) fn coordinators(&self) -> Result<Vec<Coordinator>, SettingsError> {
         let urls = address::parse_list(&self.servers)?;
         let tls = self.tls()?;
+        let metadata = self.metadata()?;
         let coordinator = |url: String| match &tls {
             _ if url.starts_with("https://") => {
                 let system_roots = || ClientTlsConfig::new().with_native_roots();
-                Coordinator::new(url, Some(tls.clone().unwrap_or_else(system_roots)))
+                Coordinator::new(
+                    url,
+                    Some(tls.clone().unwrap_or_else(system_roots)),
+                    metadata.clone(),
+                )
             }
             // Whoever gives certificates does not expect the token to travel in the clear.
             Some(_) => Err(SettingsError(format!(
                 "TLS files are given, but {url} does not start with https://"
             ))),
-            None => Coordinator::new(url, None),
+            None => Coordinator::new(url, None, metadata.clone()),
         };
         urls.into_iter().map(coordinator).collect()
     }
@@ -119,16 +124,18 @@ impl Settings {
         }))
     }
 
-    pub(crate) fn authorization(&self) -> Result<Option<MetadataValue<Ascii>>, SettingsError> {
+    fn metadata(&self) -> Result<MetadataMap, SettingsError> {
+        let mut metadata = MetadataMap::new();
         let token = self.token.as_deref().unwrap_or_default().trim();
         if token.is_empty() {
-            return Ok(None);
+            return Ok(metadata);
         }
         let value = format!("Bearer {token}").parse().ok().filter(|_| token.is_ascii());
         let mut value: MetadataValue<Ascii> =
             value.ok_or_else(|| SettingsError("the token must be printable ASCII".into()))?;
         value.set_sensitive(true);
-        Ok(Some(value))
+        metadata.insert("authorization", value);
+        Ok(metadata)
     }
 }
 
