@@ -16,6 +16,7 @@
 //! # }
 //! ```
 
+pub mod calls;
 mod certs;
 mod coordinator;
 mod in_process;

@@ -7,5 +7,6 @@ mod postgres;
 mod postgres_tls;
 mod racing;
 mod serving;
+mod shared_redis;
 mod support;
 mod zookeeper;
