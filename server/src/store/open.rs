@@ -20,7 +20,8 @@ pub async fn open(url: &str, options: &StoreOptions) -> Result<Arc<dyn Store>, S
         #[cfg(feature = "sqlite")]
         "sqlite" => Ok(Arc::new(super::sqlite::SqliteStore::open(rest).await?)),
         #[cfg(feature = "redis")]
-        "redis" | "rediss" => Ok(Arc::new(super::redis::RedisStore::open(&url).await?)),
+        "redis" | "rediss" | "redis+sentinel" | "rediss+sentinel" | "redis+cluster"
+        | "rediss+cluster" => Ok(Arc::new(super::redis::RedisStore::open(&url, options).await?)),
         #[cfg(feature = "postgres")]
         "postgres" | "postgresql" => {
             Ok(Arc::new(super::postgres::PostgresStore::open(&url).await?))
@@ -38,7 +39,7 @@ const SCHEMES: &[&str] = &[
     #[cfg(feature = "sqlite")]
     "sqlite:",
     #[cfg(feature = "redis")]
-    "redis://, rediss://",
+    "redis://, redis+sentinel://, redis+cluster:// (each with rediss for TLS)",
     #[cfg(feature = "postgres")]
     "postgres://",
     #[cfg(feature = "zookeeper")]

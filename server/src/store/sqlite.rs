@@ -15,19 +15,19 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 const SWEEP_RECORDS: usize = 500;
 
 const SCHEMA: &str = "
-    CREATE TABLE IF NOT EXISTS soloist_records (
+    CREATE TABLE IF NOT EXISTS soloist_locks (
         key TEXT PRIMARY KEY,
         version INTEGER NOT NULL,
         keep_until INTEGER,
         record TEXT NOT NULL
     ) STRICT;
-    CREATE INDEX IF NOT EXISTS soloist_records_keep_until
-        ON soloist_records (keep_until) WHERE keep_until IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS soloist_locks_keep_until
+        ON soloist_locks (keep_until) WHERE keep_until IS NOT NULL;
     CREATE TABLE IF NOT EXISTS soloist_history (
         key TEXT NOT NULL,
-        position INTEGER NOT NULL,
+        number INTEGER NOT NULL,
         entry TEXT NOT NULL,
-        PRIMARY KEY (key, position)
+        PRIMARY KEY (key, number)
     ) STRICT, WITHOUT ROWID;";
 
 pub(super) struct SqliteStore {
@@ -99,7 +99,7 @@ impl Store for SqliteStore {
         self.run(move |connection| {
             let after = after.as_ref().map(Key::as_str);
             let mut query = connection.prepare_cached(
-                "SELECT version, record, key FROM soloist_records
+                "SELECT version, record, key FROM soloist_locks
                  WHERE key >= ?1 AND key IS NOT ?2 ORDER BY key",
             )?;
             let from = after.unwrap_or_default().max(&prefix);
@@ -121,7 +121,7 @@ impl Store for SqliteStore {
         self.run(move |connection| {
             connection
                 .prepare_cached(
-                    "SELECT entry FROM soloist_history WHERE key = ?1 ORDER BY position DESC",
+                    "SELECT entry FROM soloist_history WHERE key = ?1 ORDER BY number DESC",
                 )?
                 .query_map([key.as_str()], |row| row.get(0))?
                 .take(limit)
@@ -135,13 +135,13 @@ impl Store for SqliteStore {
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let keys: Vec<String> = transaction
-                .prepare_cached("SELECT key FROM soloist_records WHERE keep_until <= ?1")?
+                .prepare_cached("SELECT key FROM soloist_locks WHERE keep_until <= ?1")?
                 .query_map([now().as_micros()], |row| row.get(0))?
                 .take(SWEEP_RECORDS)
                 .collect::<rusqlite::Result<_>>()?;
             for key in &keys {
                 transaction
-                    .prepare_cached("DELETE FROM soloist_records WHERE key = ?1")?
+                    .prepare_cached("DELETE FROM soloist_locks WHERE key = ?1")?
                     .execute([key])?;
                 drop_history(&transaction, key, i64::MAX)?;
             }
@@ -171,7 +171,7 @@ fn swap(
     }
     let key = swap.key.as_str();
     let current = connection
-        .prepare_cached("SELECT version, record FROM soloist_records WHERE key = ?1")?
+        .prepare_cached("SELECT version, record FROM soloist_locks WHERE key = ?1")?
         .query_row([key], stored)
         .optional()?;
     if current.as_ref().map(|stored| stored.version) != swap.expected {
@@ -181,7 +181,7 @@ fn swap(
         let keep_until = write.keep_until.map(Time::as_micros);
         connection
             .prepare_cached(
-                "INSERT INTO soloist_records VALUES (?1, ?2, ?3, ?4)
+                "INSERT INTO soloist_locks VALUES (?1, ?2, ?3, ?4)
                  ON CONFLICT DO UPDATE SET version = ?2, keep_until = ?3, record = ?4",
             )?
             .execute(params![key, write.version.0, keep_until, write.record])?;
@@ -200,20 +200,20 @@ fn write_history(
         drop_history(connection, key, i64::MAX)?;
     }
     for entry in &write.append_history {
-        let position: i64 = connection
+        let number: i64 = connection
             .prepare_cached(
                 "INSERT INTO soloist_history
-                 SELECT ?1, coalesce(max(position), 0) + 1, ?2 FROM soloist_history WHERE key = ?1
-                 RETURNING position",
+                 SELECT ?1, coalesce(max(number), 0) + 1, ?2 FROM soloist_history WHERE key = ?1
+                 RETURNING number",
             )?
             .query_row([key, entry], |row| row.get(0))?;
-        drop_history(connection, key, position.saturating_sub_unsigned(limit as u64))?;
+        drop_history(connection, key, number.saturating_sub_unsigned(limit as u64))?;
     }
     Ok(())
 }
 
 fn drop_history(connection: &Connection, key: &str, through: i64) -> rusqlite::Result<usize> {
     connection
-        .prepare_cached("DELETE FROM soloist_history WHERE key = ?1 AND position <= ?2")?
+        .prepare_cached("DELETE FROM soloist_history WHERE key = ?1 AND number <= ?2")?
         .execute(params![key, through])
 }

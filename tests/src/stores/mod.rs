@@ -3,6 +3,8 @@
 mod pgbouncer;
 mod postgres;
 mod redis;
+mod redis_cluster;
+mod redis_sentinels;
 mod zookeeper;
 
 use std::{
@@ -22,6 +24,8 @@ pub use self::{
     pgbouncer::PgBouncer,
     postgres::{Postgres, PostgresBuilder},
     redis::{Redis, RedisBuilder},
+    redis_cluster::RedisCluster,
+    redis_sentinels::RedisSentinels,
     zookeeper::ZooKeeper,
 };
 

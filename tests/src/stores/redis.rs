@@ -10,9 +10,9 @@ use redis::{AsyncConnectionConfig, FromRedisValue, RedisResult, aio::Multiplexed
 
 use super::{Home, escaped};
 use crate::{
-    Certs, PATIENCE, Port, Process,
+    Certs, Host, PATIENCE, Port, Process,
     programs::installed,
-    wait::{pause, within},
+    wait::{eventually, pause, within},
 };
 
 /// Names another binary to test against, such as `valkey-server`.
@@ -25,6 +25,7 @@ pub struct Redis {
     pub process: Process,
     settings: RedisBuilder,
     port: Port,
+    bus: Port,
     home: Home,
 }
 
@@ -37,6 +38,8 @@ pub struct RedisBuilder {
     password: Option<String>,
     user: Option<(String, String)>,
     tls: bool,
+    is_clustered: bool,
+    env: Vec<(&'static str, PathBuf)>,
 }
 
 impl Redis {
@@ -55,6 +58,11 @@ impl Redis {
         self.port.addr()
     }
 
+    /// Where the other nodes of its cluster reach it.
+    pub fn bus_addr(&self) -> SocketAddr {
+        self.bus.addr()
+    }
+
     /// Its URL, as the ACL user if there is one.
     pub fn url(&self) -> String {
         self.url_via(self.addr())
@@ -62,13 +70,41 @@ impl Redis {
 
     /// Its URL, through a proxy.
     pub fn url_via(&self, addr: SocketAddr) -> String {
+        self.url_of("", [addr])
+    }
+
+    /// A URL with this server's login, for a `topology` such as `+cluster`.
+    pub(super) fn url_of(
+        &self,
+        topology: &str,
+        addrs: impl IntoIterator<Item = SocketAddr>,
+    ) -> String {
         let scheme = if self.settings.tls { "rediss" } else { "redis" };
         let login = match (&self.settings.user, &self.settings.password) {
             (Some((user, password)), _) => format!("{}:{}@", escaped(user), escaped(password)),
             (None, Some(password)) => format!(":{}@", escaped(password)),
             (None, None) => String::new(),
         };
-        format!("{scheme}://{login}{addr}")
+        let addrs: Vec<_> = addrs.into_iter().map(|addr| addr.to_string()).collect();
+        format!("{scheme}{topology}://{login}{}", addrs.join(","))
+    }
+
+    pub(super) fn password(&self) -> Option<&str> {
+        self.settings.password.as_deref()
+    }
+
+    /// Whether `INFO` has this line, such as `role:master`.
+    pub async fn reports(&self, line: &str) -> bool {
+        let info = self.try_run::<String>(&["INFO"]).await;
+        info.is_ok_and(|info| info.lines().any(|reported| reported == line))
+    }
+
+    /// Becomes a replica of `primary`, and waits until it has its data.
+    pub async fn replicate(&self, primary: &Redis) {
+        let port = primary.addr().port().to_string();
+        self.run::<()>(&["REPLICAOF", "127.0.0.1", &port]).await;
+        eventually("a replica to catch up", async || self.reports("master_link_status:up").await)
+            .await;
     }
 
     /// The folder that holds `dump.rdb` and the append-only files.
@@ -140,7 +176,7 @@ impl RedisBuilder {
     /// Requires a password of the default user.
     pub fn password(mut self, password: &str) -> Self {
         self.password = Some(password.into());
-        self.config(format!("requirepass {password:?}"))
+        self.config(format!("requirepass {password:?}")).config(format!("masterauth {password:?}"))
     }
 
     /// Adds the ACL user that [`Redis::url`] names, with `rules` such as `~* +@all -info`.
@@ -156,22 +192,40 @@ impl RedisBuilder {
             .config(format!("tls-key-file {:?}", certs.server_key))
             .config(format!("tls-ca-cert-file {:?}", certs.ca))
             .config("tls-auth-clients no")
+            .config("tls-replication yes")
+            .config("tls-cluster yes")
+    }
+
+    /// Makes it a node for a [`RedisCluster`](crate::RedisCluster).
+    pub fn clustered(mut self) -> Self {
+        self.is_clustered = true;
+        self.config("cluster-enabled yes")
+    }
+
+    /// Runs it on `host`.
+    pub fn on(mut self, host: &Host) -> Self {
+        self.env.extend(host.env());
+        // That thread would spin on a clock that is behind the kernel's.
+        self.config("jemalloc-bg-thread no")
     }
 
     /// Starts it, and waits until it answers.
-    pub async fn start(self) -> Redis {
-        let (home, port) = (Home::new("redis"), Port::reserve());
+    pub async fn start(mut self) -> Redis {
+        let (home, port, bus) = (Home::new("redis"), Port::reserve(), Port::reserve());
+        if self.is_clustered {
+            self = self.config(format!("cluster-port {bus}"));
+        }
         let listen = if self.tls { "port 0\ntls-port" } else { "port" };
         let config = format!(
-            "bind 127.0.0.1\n{listen} {port}\nunixsocket {:?}\nsave \"\"\n{}\n",
+            "bind 127.0.0.1\n{listen} {port}\nunixsocket {:?}\nsave \"\"\nrepl-diskless-sync-delay 0\n{}\n",
             socket(&home),
             self.config.join("\n")
         );
         let program = env::var(PROGRAM_VARIABLE).unwrap_or_else(|_| "redis-server".into());
         let mut command = home.command(&installed(&program, Vec::new(), "redis-server"));
-        command.arg(home.write("redis.conf", config)).args(&self.args);
+        command.arg(home.write("redis.conf", config)).args(&self.args).envs(self.env.clone());
         let process = Process::spawn(&format!("Redis {port}"), command);
-        let mut redis = Redis { process, settings: self, port, home };
+        let mut redis = Redis { process, settings: self, port, bus, home };
         redis.ready().await;
         redis
     }

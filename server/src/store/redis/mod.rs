@@ -3,20 +3,35 @@
 //! Redis can forget writes that it has acknowledged, so every batch first checks a marker that is
 //! kept with the records, and reports when it was last found missing or on another server.
 
+mod cluster;
+mod error;
 mod link;
+mod quorum;
 mod script;
+mod sentinel;
+mod tally;
+mod url;
+mod warnings;
 
 use std::{fmt::Write as _, sync::Mutex};
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
-use redis::{Cmd, InfoDict, IntoConnectionInfo, RedisError};
+use redis::Cmd;
 
 use self::{
+    cluster::Cluster,
+    error::failure,
     link::{Link, Node},
+    quorum::Quorum,
     script::{HISTORY, LIST, SWAP, SWEEP, Tag},
+    sentinel::Sentinels,
+    url::{RedisUrl, Topology},
+    warnings::warn_of_risky_settings,
 };
-use super::{Batch, BatchReply, Key, Store, StoreError, Stored, SwapResult, Time, Version};
+use super::{
+    Batch, BatchReply, Key, Store, StoreError, StoreOptions, Stored, SwapResult, Time, Version,
+};
 use crate::locked;
 
 /// Keeps one sweep to about a millisecond, or a few tens if every record has a full history.
@@ -40,12 +55,18 @@ struct Marker {
 type SwapReply = (i64, String, i64, Vec<(usize, Option<String>)>);
 
 impl RedisStore {
-    pub(super) async fn open(url: &str) -> Result<Self, StoreError> {
-        let node = url.into_connection_info().and_then(Node::new).map_err(failure)?;
-        Self::on(Box::new(node)).await
-    }
-
-    async fn on(link: Box<dyn Link>) -> Result<Self, StoreError> {
+    pub(super) async fn open(url: &str, options: &StoreOptions) -> Result<Self, StoreError> {
+        let (RedisUrl { topology, access }, grace) =
+            (RedisUrl::parse(url)?, options.recovery_grace);
+        let link: Box<dyn Link> = match topology {
+            Topology::Standalone(address) => Box::new(Node::new(address, &access)),
+            Topology::Sentinel { sentinels, access: theirs, primary } => {
+                Box::new(Quorum::start(Sentinels { primary }, sentinels, *theirs, access, grace))
+            }
+            Topology::Cluster(seeds) => {
+                Box::new(Quorum::start(Cluster, seeds, access.clone(), access, grace))
+            }
+        };
         warn_of_risky_settings(&*link).await.map_err(failure)?;
         let tags = (0..link.tags()).map(|number| (Tag::new(number), Mutex::default())).collect();
         Ok(Self { link, tags })
@@ -196,39 +217,4 @@ fn parse_value(value: String) -> Result<Stored, StoreError> {
         return Err(StoreError::new("a value among its records was not written by Soloist"));
     };
     Ok(Stored::new(Version(version.cast_signed()), record.to_owned()))
-}
-
-async fn warn_of_risky_settings(link: &dyn Link) -> Result<(), RedisError> {
-    let info: InfoDict = match link.send(0, redis::cmd("INFO").arg("memory")).await {
-        Ok(reply) => redis::from_redis_value(reply)?,
-        Err(error) if matches!(error.code(), Some("NOPERM" | "ERR")) => {
-            tracing::warn!(
-                "this Redis user may not run INFO, so a restart or failover that loses writes can \
-                 go unnoticed and give a lock two holders: allow it with +info"
-            );
-            return Ok(());
-        }
-        Err(error) => return Err(error),
-    };
-    if let Some(policy) = info.get::<String>("maxmemory_policy")
-        && policy.starts_with("allkeys")
-    {
-        tracing::warn!(
-            "Redis has maxmemory-policy {policy}, which can evict held locks and what has run: \
-             set it to noeviction or a volatile-* policy"
-        );
-    }
-    Ok(())
-}
-
-fn failure(error: RedisError) -> StoreError {
-    match error.code() {
-        Some("NOAUTH") => StoreError::new("Redis wants a password: redis://[USER]:PASSWORD@HOST"),
-        Some("MOVED") => StoreError::new("this Redis is a cluster: use redis+cluster://"),
-        // A reply of the wrong shape is quoted in the error, and records hold lease ids.
-        _ if error.kind() == redis::ErrorKind::Parse => {
-            StoreError::new("Redis sent a reply of the wrong form")
-        }
-        _ => StoreError::new(error),
-    }
 }

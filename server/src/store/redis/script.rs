@@ -26,6 +26,16 @@ pub(super) static LIST: Script = script!("list.lua");
 pub(super) static HISTORY: Script = script!("history.lua");
 pub(super) static SWEEP: Script = script!("sweep.lua");
 
+/// Each hash tag and its slot, as `CLUSTER KEYSLOT` gives it. They are chosen to lie evenly among the
+/// slots, so that shards get equal shares. Stored data depends on them: they never change.
+#[rustfmt::skip]
+pub(super) const TAGS: [(u16, u16); 16] = [
+    (0, 13907), (71, 14960), (220, 15969), (267, 578),
+    (3, 1584), (406, 2661), (157, 3649), (266, 4707),
+    (37, 5746), (73, 6706), (156, 7776), (111, 8771),
+    (1, 9842), (70, 10833), (221, 11840), (110, 12898),
+];
+
 /// The keys of one hash tag, in the order that `prelude.lua` names them. None has an expiry:
 /// managed Redis evicts exactly the keys that do.
 pub(super) struct Tag {
@@ -35,8 +45,9 @@ pub(super) struct Tag {
 
 impl Tag {
     pub(super) fn new(number: usize) -> Self {
+        let (tag, _) = TAGS[number];
         let keys = ["records", "names", "expiry", "history"];
-        Self { number, keys: keys.map(|key| format!("soloist:{{{number}}}:{key}")) }
+        Self { number, keys: keys.map(|key| format!("soloist:{{{tag}}}:{key}")) }
     }
 }
 

@@ -18,19 +18,19 @@ local function field(text, name)
 end
 
 -- The marker is "EPOCH LOST_AT REPLID RUN_ID TAGS". It lives in the hash of the records, so
--- whatever takes them away takes it too.
+-- whatever takes them away takes it too. Returns the first two, or nil and an error.
 local function check_marker()
   local replication = info('replication')
   if string.find(replication, 'role:slave', 1, true) then
-    error({err = 'READONLY this server is a replica'})
+    return nil, 'READONLY this server is a replica'
   end
   local replid = field(replication, 'master_replid:')
   local marker = redis.call('HGET', records, 'marker')
   local epoch, lost_at, old_replid, old_run_id, old_tags =
     string.match(marker or '', '^(%S+) (%S+) (%S+) (%S+) (%S+)')
   if epoch and old_tags ~= tags then
-    error({err = 'ERR these locks were stored through another kind of URL: ' ..
-      'use redis+cluster:// for a cluster, and for nothing else'})
+    return nil, 'ERR these locks were stored through another kind of URL: ' ..
+      'use redis+cluster:// for a cluster, and for nothing else'
   end
 
   -- Whether there was a marker before this one that no recorded loss accounts for.
@@ -59,6 +59,7 @@ local function check_marker()
 end
 
 local epoch, lost_at = check_marker()
+if not epoch then return redis.error_reply(lost_at) end
 local conflicts = {}
 if lost_at ~= assumed_loss or count == 0 then return {now, epoch, lost_at, conflicts} end
 
