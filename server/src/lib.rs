@@ -15,6 +15,8 @@ mod rpc;
 mod rules;
 mod security;
 mod server;
+#[cfg(test)]
+mod simulation;
 pub mod store;
 mod time;
 mod web;

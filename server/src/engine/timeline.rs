@@ -127,6 +127,8 @@ impl Timeline {
         }
         if state.last_loss != reply.last_loss {
             state.last_loss = reply.last_loss;
+            // The record of the last jump may now be that of an earlier one.
+            state.step_is_stored &= state.last_step.is_none();
             if let Some(at) = reply.last_loss {
                 tracing::warn!(partition, %at, ?grace, "the store may have lost data: granting nothing during the grace");
             }

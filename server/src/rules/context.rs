@@ -79,7 +79,12 @@ impl Context {
 
     /// Whether the store may have forgotten what happened from `time` on.
     pub(super) fn may_have_lost(&self, time: Time) -> bool {
-        self.last_loss.is_some_and(|loss| time <= loss + self.failover_slack())
+        let Some(loss) = self.last_loss else { return false };
+        // After a jump back, what the old clock had reached is lost too, though it lies ahead.
+        let old_clock = (self.last_step)
+            .filter(|step| step.shift < 0 && step.before.shifted(step.shift) - CLOCK_STEP <= loss)
+            .map(|step| step.noticed_at.shifted(-step.shift));
+        time <= loss.max(old_clock.unwrap_or(loss)) + self.failover_slack()
     }
 
     /// The least that a new token may be, whatever the record says.

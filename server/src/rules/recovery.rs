@@ -143,12 +143,13 @@ impl Turn<'_> {
         let notes = (serde_json::from_slice::<Notes>(&copy.notes).ok())
             .filter(|notes| notes.are_possible(horizon))
             .ok_or(Denial::ImpossibleLease("lease.restore"))?;
-        let highest_token = horizon.max(now.token_time() + now.failover_slack()).as_micros();
+        // A long job can date from before a jump back whose grace is over.
+        let latest_grant = horizon.max(now.token_time() + now.failover_slack());
         let checks = [
-            ("lease.fencing_token", (1..=highest_token).contains(&copy.token)),
+            ("lease.fencing_token", (1..=latest_grant.as_micros()).contains(&copy.token)),
             ("lease.expire_time", copy.expires_at <= horizon.shifted(notes.promised())),
-            ("lease.grant_time", copy.granted_at <= horizon),
-            ("lease.tick_time", copy.tick <= Some(horizon)),
+            ("lease.grant_time", copy.granted_at <= latest_grant),
+            ("lease.tick_time", copy.tick <= Some(latest_grant)),
             ("lease.attempt", (1..u32::MAX / 2).contains(&copy.attempt)),
         ];
         if let Some((field, _)) = checks.into_iter().find(|(_, is_possible)| !is_possible) {

@@ -92,7 +92,7 @@ impl Turn<'_> {
         }
         if let Some(state) = state.filter(|state| !state.has_attempts_left(request)) {
             let detail = match state.attempts {
-                _ if state.closed => "only an operator can allow another".to_owned(),
+                _ if state.closed => "one was revoked, or some may be lost".to_owned(),
                 1 => "its one attempt did not succeed".to_owned(),
                 attempts => format!("none of its {attempts} attempts succeeded"),
             };

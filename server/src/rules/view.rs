@@ -25,6 +25,13 @@ pub(crate) struct LockView {
     pub(crate) open_stretch: Option<Run>,
 }
 
+impl LockView {
+    /// Whether the run for an earlier tick keeps a due tick from starting.
+    pub(crate) fn is_overrunning(&self) -> bool {
+        self.holders.iter().any(|run| run.tick.is_some() && run.tick < self.due_tick)
+    }
+}
+
 impl Turn<'_> {
     pub(crate) fn view(&self) -> Result<LockView, Denial> {
         self.must_exist()?;

@@ -1,0 +1,282 @@
+//! The six promises, judged in true time by what replicas were told. It uses none of the rules.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+use super::{
+    replica::{MAX_HOLD, PERIOD, Work, cast},
+    world::GRACE,
+};
+use crate::{
+    key::Key,
+    limits::STORE_TIMEOUT,
+    rules::{Denial, Grant, Reason, Refusal, Text},
+    time::{Time, micros},
+};
+
+/// How often each kind of event happened.
+pub(super) type Tally = BTreeMap<&'static str, u64>;
+
+pub(super) const EVENTS_TO_EXPECT: [&str; 11] = [
+    "clock jumps",
+    "coordinator crashes",
+    "crashed holders",
+    "data losses",
+    "frozen holders",
+    "hung holders",
+    "jobs stopped",
+    "late successes",
+    "later attempts",
+    "renewals across a loss",
+    "unknown ticks",
+];
+
+/// A call can wait out a batch ahead of it, lose swaps for a while, and be dated by a slow reading.
+const SLACK: Duration = STORE_TIMEOUT.saturating_mul(3);
+/// After the clock jumps back, a dead holder's lease starts its last ttl again.
+const AFTER_A_JUMP: Duration = Duration::from_secs(60);
+
+pub(super) struct Checker {
+    began: Instant,
+    turns: BTreeMap<Text, Turn>,
+    locks: BTreeMap<&'static str, Lock>,
+    last_loss: Option<Instant>,
+    pub(super) last_jump: Option<Instant>,
+    /// The furthest that the store's clock is known to have got.
+    latest_time: Time,
+    tally: Tally,
+    violation: Option<String>,
+}
+
+/// One replica's try at one lock.
+struct Turn {
+    work: Work,
+    ttl: Duration,
+    asked: Instant,
+    /// No call of its own can have renewed its lease after this.
+    last_call: Instant,
+    started: Option<Instant>,
+    tick: Option<Time>,
+}
+
+#[derive(Default)]
+struct Lock {
+    /// The jobs that are running, and until when each was promised its lease.
+    running: BTreeMap<Text, Instant>,
+    /// Each token, and when it arrived.
+    tokens: Vec<(Instant, i64)>,
+    starts: BTreeMap<Time, u32>,
+    successes: BTreeMap<Time, Success>,
+    recent_starts: u32,
+}
+
+struct Success {
+    acknowledged: Instant,
+    /// For one that was reported after its lease had ended: when its job started.
+    late_from: Option<Instant>,
+}
+
+impl Checker {
+    pub(super) fn new() -> Self {
+        Self {
+            began: Instant::now(),
+            turns: BTreeMap::new(),
+            locks: cast().map(|work| (work.name, Lock::default())).collect(),
+            last_loss: None,
+            last_jump: None,
+            latest_time: Time::default(),
+            tally: Tally::new(),
+            violation: None,
+        }
+    }
+
+    pub(super) fn verdict(&self) -> Result<Tally, String> {
+        self.violation.clone().map_or(Ok(self.tally.clone()), Err)
+    }
+
+    fn require(&mut self, holds: bool, promise: &str, detail: impl Display) {
+        if !holds && self.violation.is_none() {
+            let ago = |event: Option<Instant>| event.map(|at| at.elapsed());
+            self.violation = Some(format!(
+                "\"{promise}\" broke at {:?}: {detail} (since a loss: {:?}; since a jump: {:?})",
+                self.began.elapsed(),
+                ago(self.last_loss),
+                ago(self.last_jump),
+            ));
+        }
+    }
+
+    pub(super) fn count(&mut self, event: &'static str) {
+        *self.tally.entry(event).or_default() += 1;
+    }
+
+    pub(super) fn store_lost_data(&mut self) {
+        self.last_loss = Some(Instant::now());
+        self.count("data losses");
+    }
+
+    pub(super) fn clock_jumped(&mut self) {
+        self.last_jump = Some(Instant::now());
+        self.count("clock jumps");
+    }
+
+    pub(super) fn mishaps(&self) -> [Option<Instant>; 2] {
+        [self.last_loss, self.last_jump]
+    }
+
+    fn lock_of(&mut self, label: &str) -> &mut Lock {
+        self.locks.get_mut(self.turns[label].work.name).unwrap()
+    }
+
+    pub(super) fn written(&mut self, key: &Key, record: &str) {
+        let Some(work) = cast().find(|work| work.name == key.name()) else { return };
+        let leases = record.split_once(r#""leases":["#).and_then(|(_, rest)| rest.split_once(']'));
+        let leases = leases.map_or(0, |(leases, _)| leases.matches(r#""id":"#).count());
+        self.require(leases <= work.max_holders as usize, "one holder", record);
+    }
+
+    pub(super) fn answered(&mut self, store_was_asked: bool) {
+        self.require(store_was_asked, "fail closed", "an answer came without the store's word");
+    }
+
+    pub(super) fn asks(&mut self, label: &Text, work: Work, ttl: Duration) {
+        let now = Instant::now();
+        let turn = Turn { work, ttl, asked: now, last_call: now, started: None, tick: None };
+        self.turns.insert(label.clone(), turn);
+    }
+
+    pub(super) fn reached_coordinator(&mut self, label: &str, may_stay: Duration) {
+        let turn = self.turns.get_mut(label).unwrap();
+        turn.last_call = turn.last_call.max(Instant::now() + may_stay);
+    }
+
+    pub(super) fn refused(&mut self, refusal: &Refusal, sent: Instant) {
+        if refusal.reason == Reason::TickUnknown {
+            self.count("unknown ticks");
+        }
+        let is_by_a_lease = refusal.reason == Reason::EarlierTickRunning
+            || refusal.message("").contains("is held by");
+        if is_by_a_lease && self.last_jump.is_none_or(|at| at.elapsed() > AFTER_A_JUMP) {
+            let holder = &self.turns[&refusal.holder];
+            let is_alive = sent <= holder.last_call + holder.ttl + SLACK;
+            let detail = format_args!("{} is long dead and holds its lock", refusal.holder);
+            self.require(is_alive, "nothing sticks", detail);
+        }
+    }
+
+    pub(super) fn granted(&mut self, label: &str, grant: &Grant) {
+        let asked = self.turns[label].asked;
+        let tokens = &mut self.lock_of(label).tokens;
+        let is_out_of_order = |&&(at, token): &&(Instant, i64)| {
+            token == grant.token || (at < asked && token > grant.token)
+        };
+        let earlier = tokens.iter().find(is_out_of_order).map(|&(_, token)| token);
+        tokens.push((Instant::now(), grant.token));
+        let detail = format_args!("{label} got {} after {earlier:?}", grant.token);
+        self.require(earlier.is_none(), "tokens only rise", detail);
+    }
+
+    pub(super) fn starts(&mut self, label: &Text, grant: &Grant, deadline: Instant, now: Time) {
+        self.count("starts");
+        self.latest_time = self.latest_time.max(now);
+        let turn = self.turns.get_mut(label).unwrap();
+        (turn.started, turn.tick) = (Some(Instant::now()), grant.tick);
+        let (asked, attempts) = (turn.asked, turn.work.attempts);
+        self.lock_of(label).recent_starts += 1;
+        self.runs_until(label, deadline);
+
+        let Some(tick) = grant.tick else { return };
+        let last_loss = self.last_loss;
+        let lock = self.lock_of(label);
+        let starts = *lock.starts.entry(tick).and_modify(|starts| *starts += 1).or_insert(1);
+        // A holder that outlived its lease has no copy to restore, so a loss can erase its success.
+        let has_succeeded = lock.successes.get(&tick).is_some_and(|success| {
+            let may_be_erased = success.late_from.is_some_and(|from| Some(from) <= last_loss);
+            success.acknowledged < asked && !may_be_erased
+        });
+        let promise = "once per tick";
+        self.require(!has_succeeded, promise, format_args!("{label} ran {tick} after a success"));
+        self.require(starts <= attempts, promise, format_args!("{label} is start {starts}"));
+        let is_due = tick <= self.latest_time + PERIOD * 2;
+        self.require(is_due, promise, format_args!("{label} ran {tick} at {now}"));
+        if starts > 1 {
+            self.count("later attempts");
+        }
+    }
+
+    pub(super) fn renewed(&mut self, label: &Text, deadline: Instant, sent: Instant) {
+        let Some(started) = self.turns[label].started else { return };
+        if Some(started) < self.last_loss {
+            self.count("renewals across a loss");
+        }
+        let is_capped = deadline <= sent.max(started + MAX_HOLD + SLACK);
+        let is_excused = Some(started) < self.last_jump.map(|at| at + AFTER_A_JUMP);
+        let detail = format_args!("{label} was renewed past its max_hold");
+        self.require(is_capped || is_excused, "nothing sticks", detail);
+        self.runs_until(label, deadline);
+    }
+
+    fn runs_until(&mut self, label: &Text, deadline: Instant) {
+        let Work { name, max_holders, .. } = self.turns[label].work;
+        let running = &mut self.lock_of(label).running;
+        running.insert(label.clone(), deadline);
+        running.retain(|_, deadline| *deadline > Instant::now());
+        let running: BTreeSet<Text> = running.keys().cloned().collect();
+        let detail = format_args!("{running:?} each have a promise of {name}");
+        self.require(running.len() <= max_holders as usize, "stopped before replaced", detail);
+    }
+
+    pub(super) fn told_of_loss(&mut self, label: &str) {
+        let promised = self.lock_of(label).running.remove(label);
+        let is_over = promised.is_none_or(|deadline| deadline <= Instant::now());
+        // A stale record can list an ended lease, and then the lowest token has to make room.
+        let made_room = self.turns[label].work.max_holders > 1
+            && self.last_loss.is_some_and(|at| at.elapsed() < GRACE);
+        let detail = format_args!("{label} lost a lease that it had been promised");
+        self.require(is_over || made_room, "stopped before replaced", detail);
+    }
+
+    pub(super) fn denied(&mut self, label: &str, denial: &Denial, deadline: Instant) {
+        let detail = format_args!("{label} got {denial:?}");
+        self.require(deadline <= Instant::now(), "a live lease is believed", detail);
+    }
+
+    pub(super) fn stops(&mut self, label: &str, event: &'static str) {
+        self.lock_of(label).running.remove(label);
+        self.count(event);
+    }
+
+    pub(super) fn succeeded(&mut self, label: &str, was_live: bool) {
+        let Turn { tick: Some(tick), asked, .. } = self.turns[label] else { return };
+        let late_from = (!was_live).then_some(asked);
+        let success = Success { acknowledged: Instant::now(), late_from };
+        self.lock_of(label).successes.entry(tick).or_insert(success);
+        self.count(if was_live { "successes" } else { "late successes" });
+    }
+
+    pub(super) fn expect_progress(&mut self) {
+        self.locks.values_mut().for_each(|lock| lock.recent_starts = 0);
+    }
+
+    /// Every lock was granted in the calm, and every tick of it ran once and succeeded.
+    pub(super) fn demand_progress(&mut self, from: Time, to: Time) {
+        let period = micros(PERIOD);
+        let ticks = from.as_micros() / period + 1..to.as_micros() / period;
+        for Work { name, attempts, .. } in cast() {
+            let lock = &self.locks[name];
+            let is_amiss = |tick: &Time| {
+                lock.starts.get(tick) != Some(&1) || !lock.successes.contains_key(tick)
+            };
+            let mut ticks = ticks.clone().map(|tick| Time::from_micros(tick * period));
+            let amiss = ticks.find(is_amiss).filter(|_| attempts > 0);
+            let amiss = amiss.map(|tick| (tick, lock.starts.get(&tick).copied()));
+            let is_working = lock.recent_starts > 1 && amiss.is_none();
+            self.require(is_working, "nothing sticks", format_args!("{name} idles: {amiss:?}"));
+        }
+    }
+}

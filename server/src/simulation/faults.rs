@@ -1,0 +1,74 @@
+//! What goes wrong with the store, the coordinators and the network, within the documented limits.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::{Instant, sleep};
+
+use super::{
+    store::Rows,
+    world::{Weather, World},
+};
+use crate::{locked, rules::Step, time::micros};
+
+/// A second jump of the clock within the grace of the first is beyond the limits.
+const BETWEEN_JUMPS: Duration = Duration::from_secs(60);
+
+pub(super) async fn inject(world: &Arc<World>, duration: Duration) {
+    use Weather::*;
+    let end = Instant::now() + duration;
+    // Each seed has its own mix, so that some go a long way with no recovery to close the locks.
+    let (losses, jumps) = (*world.pick(&[0.0, 0.04, 0.12]), *world.pick(&[0.0, 0.0, 0.05]));
+    let mut snapshot = Rows::new();
+    let mut next_jump = Instant::now();
+
+    while Instant::now() < end {
+        sleep(world.between(100, 2500)).await;
+        let number = *world.pick(&[0, 1, 2]);
+        let coordinator = &world.coordinators[number];
+        let weather = *world.pick(&[Fair, Fair, Fair, Fair, Slow, Lossy, Silent, Refusing]);
+        let network = *world.pick(&[&coordinator.weather, &coordinator.link.weather]);
+        *locked(network) = weather;
+
+        let running = world.coordinators.iter().filter(|it| locked(&it.engine).is_some()).count();
+        if running > 1 && world.chance(0.08) && locked(&coordinator.engine).take().is_some() {
+            world.checker().count("coordinator crashes");
+            tokio::spawn(restart(world.clone(), number));
+        } else if world.chance(losses) {
+            let rows = if world.chance(0.3) { Rows::new() } else { snapshot.clone() };
+            world.disk().go_back_to(rows);
+            world.checker().store_lost_data();
+        } else if running == 3 && Instant::now() >= next_jump && world.chance(jumps) {
+            let (ahead, back) = (world.between(8000, 7_200_000), world.between(8000, 20_000));
+            world.disk().offset += *world.pick(&[micros(ahead), -micros(back)]);
+            world.checker().clock_jumped();
+            next_jump = Instant::now() + BETWEEN_JUMPS;
+        } else if world.chance(0.3) {
+            snapshot = world.disk().rows.clone();
+        }
+    }
+}
+
+async fn restart(world: Arc<World>, number: usize) {
+    let coordinator = &world.coordinators[number];
+    loop {
+        sleep(world.between(10, 3000)).await;
+        let mishaps = world.checker().mishaps();
+        // A new coordinator knows of a jump only once another has put it on record.
+        if last_jump_is_on_record(&world)
+            && let Some(engine) = world.new_engine(coordinator).await
+            && mishaps == world.checker().mishaps()
+        {
+            *locked(&coordinator.engine) = Some(engine);
+            return;
+        }
+    }
+}
+
+fn last_jump_is_on_record(world: &World) -> bool {
+    let Some(jumped_at) = world.checker().last_jump else { return true };
+    let disk = world.disk();
+    let jumped_at = disk.now() - jumped_at.elapsed() - Duration::from_secs(1);
+    disk.rows.values().any(|(stored, _)| {
+        serde_json::from_str::<Step>(&stored.record).is_ok_and(|step| step.noticed_at >= jumped_at)
+    })
+}

@@ -1,0 +1,251 @@
+//! Replicas that keep the client's side of the contract, and also crash, freeze and hang.
+
+use std::{sync::Arc, time::Duration};
+
+use soloist_schedule::Schedule;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::world::World;
+use crate::{
+    engine::{Patience, Priority},
+    key::Key,
+    rules::{
+        Acquire, Answer, Claim, Grant, Heartbeat, LeaseCopy, Outcome, Release, Renewal, Text,
+        TickRequest,
+    },
+    time::{Time, micros},
+};
+
+pub(super) const PERIOD: Duration = Duration::from_secs(10);
+pub(super) const MAX_HOLD: Duration = Duration::from_secs(12);
+const CALL_TIMEOUT: Duration = Duration::from_millis(1500);
+
+/// One lock, and how its replicas ask for it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Work {
+    pub(super) name: &'static str,
+    pub(super) max_holders: u32,
+    /// Zero for a lock with no schedule.
+    pub(super) attempts: u32,
+    /// Each replica names the tick by its own clock, which is this many seconds ahead.
+    skew: Option<i64>,
+}
+
+pub(super) fn cast() -> impl Iterator<Item = Work> {
+    let mutex = Work { name: "mutex", max_holders: 1, attempts: 0, skew: None };
+    let semaphore = Work { name: "semaphore", max_holders: 2, ..mutex };
+    let at_most_once = Work { name: "at-most-once", attempts: 1, ..mutex };
+    let retried = Work { name: "retried", attempts: 3, ..mutex };
+    let skewed = [0, -3, 4, 86_400].map(|skew| Work {
+        name: "skewed",
+        attempts: 2,
+        skew: Some(skew),
+        ..mutex
+    });
+    let alike = [mutex, semaphore, at_most_once, retried].into_iter().flat_map(|work| [work; 3]);
+    alike.chain([semaphore]).chain(skewed)
+}
+
+pub(super) async fn live(world: Arc<World>, number: usize, work: Work) {
+    for turn in 0.. {
+        let mut turn = Attempt {
+            world: &world,
+            work,
+            key: Key::new("simulation", work.name),
+            // It stands for the holder and the request id.
+            label: format!("{number}/{turn}").into(),
+            // Two thirds of the grace at most.
+            ttl: world.between(1000, 6000),
+        };
+        let pause = match turn.obtain().await {
+            Ok(tenure) => turn.perform(tenure).await,
+            Err(pause) => pause,
+        };
+        sleep(pause + world.between(1, 1000)).await;
+    }
+}
+
+struct Attempt<'a> {
+    world: &'a Arc<World>,
+    work: Work,
+    key: Key,
+    label: Text,
+    ttl: Duration,
+}
+
+struct Tenure {
+    grant: Grant,
+    deadline: Instant,
+}
+
+impl Tenure {
+    fn new(grant: Grant, sent: Instant) -> Self {
+        // Less than the SDKs allow for drift, so that a lease which ends a little early is noticed.
+        Self { deadline: sent + grant.valid_for - grant.valid_for / 500, grant }
+    }
+
+    fn claim(&self) -> Claim {
+        let Grant { id, token, granted_at, expires_at, tick, attempt, notes, .. } =
+            self.grant.clone();
+        Claim { id, copy: Some(LeaseCopy { token, granted_at, expires_at, tick, attempt, notes }) }
+    }
+}
+
+impl Attempt<'_> {
+    /// A lease, or how long to pause before asking anew.
+    async fn obtain(&mut self) -> Result<Tenure, Duration> {
+        let world = self.world;
+        let may_wait = self.work.attempts == 0 && *world.pick(&[true, false]);
+        let wait = if may_wait { world.between(1, 5000) } else { Duration::ZERO };
+        let patience = Patience { wait, timeout: Some(wait + CALL_TIMEOUT) };
+        let tick = self.tick_request();
+        world.checker().asks(&self.label, self.work, self.ttl);
+
+        for call in 0..5 {
+            let request = Acquire {
+                lease_id: format!("{}/{call}", self.label).into(),
+                request_id: self.label.clone(),
+                holder: self.label.clone(),
+                note: Text::default(),
+                ttl: self.ttl,
+                min_hold: Duration::ZERO,
+                max_hold: Some(MAX_HOLD),
+                max_holders: self.work.max_holders,
+                keep_history: false,
+                tick: tick.clone(),
+            };
+            let (key, sent, journal) = (self.key.clone(), Instant::now(), world.clone());
+            let answer = world.call(wait + CALL_TIMEOUT, move |engine| {
+                journal.checker().reached_coordinator(&request.holder, wait + CALL_TIMEOUT);
+                engine.acquire(key, request, patience)
+            });
+            match answer.await {
+                Some(Answer::Granted(grant)) => return Ok(Tenure::new(grant, sent)),
+                Some(Answer::Refused(refusal)) => {
+                    world.checker().refused(&refusal, sent);
+                    let pause = refusal.retry_after.unwrap_or(PERIOD);
+                    return Err(pause.min(world.between(200, 2500)));
+                }
+                None => sleep(world.between(1, 200)).await,
+            }
+        }
+        Err(Duration::ZERO)
+    }
+
+    fn tick_request(&self) -> Option<TickRequest> {
+        let expression = format!("@every {}s", PERIOD.as_secs());
+        let by_own_clock = |skew: i64| {
+            let now = self.world.disk().now().as_micros() + skew * 1_000_000;
+            Time::from_micros(now - now % micros(PERIOD))
+        };
+        (self.work.attempts > 0).then(|| TickRequest {
+            schedule: Some(Schedule::parse(&expression, "").unwrap().into()),
+            expression: expression.into(),
+            time_zone: Text::default(),
+            time: self.work.skew.map(by_own_clock),
+            catch_up: None,
+            max_attempts: self.work.attempts,
+            retry_delay: Duration::from_millis(100),
+        })
+    }
+
+    /// Runs the job under the lease. Returns how long the replica is away afterwards.
+    async fn perform(&self, mut tenure: Tenure) -> Duration {
+        let world = self.world;
+        world.checker().granted(&self.label, &tenure.grant);
+        if tenure.deadline < Instant::now() + self.ttl * 2 / 3 {
+            self.renew(&mut tenure).await;
+        }
+        if tenure.deadline <= Instant::now() {
+            self.release(&tenure, Outcome::NotStarted).await;
+            return Duration::ZERO;
+        }
+        let now = world.disk().now();
+        world.checker().starts(&self.label, &tenure.grant, tenure.deadline, now);
+
+        let hangs = world.chance(0.04);
+        let length = match hangs {
+            true => MAX_HOLD * 2,
+            false if world.chance(0.4) => world.between(1000, 7000),
+            false => world.between(1, 600),
+        };
+        let finishes = Instant::now() + length;
+        let outcome = loop {
+            sleep_until(finishes.min(tenure.deadline).min(Instant::now() + self.ttl / 3)).await;
+            if world.chance(0.03) {
+                world.checker().stops(&self.label, "crashed holders");
+                return world.between(0, 5000);
+            }
+            if world.chance(0.03) {
+                // It cannot be stopped, and wakes to a lease that may long be another's.
+                sleep(world.between(500, 15_000)).await;
+                self.renew(&mut tenure).await;
+                world.checker().count("frozen holders");
+                break Outcome::Succeeded;
+            }
+            if Instant::now() >= finishes {
+                break if world.chance(0.4) { Outcome::Failed } else { Outcome::Succeeded };
+            }
+            if Instant::now() >= tenure.deadline {
+                world.checker().count(if hangs { "hung holders" } else { "jobs stopped" });
+                break Outcome::Cancelled;
+            }
+            self.renew(&mut tenure).await;
+        };
+        world.checker().stops(&self.label, "releases");
+        self.release(&tenure, outcome).await;
+        Duration::ZERO
+    }
+
+    async fn renew(&self, tenure: &mut Tenure) {
+        for _ in 0..3 {
+            let heartbeat = Heartbeat { lease: tenure.claim(), ttl: None };
+            let (key, label, world) = (self.key.clone(), self.label.clone(), self.world.clone());
+            let sent = Instant::now();
+            let answer = self.world.call(self.ttl / 5, move |engine| {
+                world.checker().reached_coordinator(&label, Duration::ZERO);
+                engine.apply(key, Priority::Renewal, move |turn| turn.heartbeat(&heartbeat))
+            });
+            match answer.await {
+                Some(Ok(Renewal::Renewed(grant))) => {
+                    let renewed = Tenure::new(grant, sent);
+                    *tenure = Tenure { deadline: renewed.deadline.max(tenure.deadline), ..renewed };
+                    return self.world.checker().renewed(&self.label, tenure.deadline, sent);
+                }
+                Some(Ok(Renewal::Lost(_))) => {
+                    tenure.deadline = Instant::now();
+                    return self.world.checker().told_of_loss(&self.label);
+                }
+                Some(Err(denial)) => {
+                    return self.world.checker().denied(&self.label, &denial, tenure.deadline);
+                }
+                None => {}
+            }
+        }
+    }
+
+    async fn release(&self, tenure: &Tenure, outcome: Outcome) {
+        for _ in 0..5 {
+            let release = Release {
+                lease: tenure.claim(),
+                outcome: outcome.clone(),
+                message: Text::default(),
+                keep_for: Duration::ZERO,
+            };
+            let key = self.key.clone();
+            let answer = self.world.call(CALL_TIMEOUT, move |engine| {
+                engine.apply(key, Priority::Renewal, move |turn| turn.release(&release))
+            });
+            match answer.await {
+                Some(Ok(was_live)) if outcome == Outcome::Succeeded => {
+                    return self.world.checker().succeeded(&self.label, was_live);
+                }
+                Some(Ok(_)) => return,
+                Some(Err(denial)) => {
+                    return self.world.checker().denied(&self.label, &denial, tenure.deadline);
+                }
+                None => sleep(self.world.between(1, 2000)).await,
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! A store in memory, and each engine's unreliable way to it.
+
+use std::{
+    collections::BTreeMap,
+    future::pending,
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use tokio::time::{Instant, sleep};
+
+use super::world::{Weather, World};
+use crate::{
+    key::Key,
+    locked,
+    store::{Batch, BatchReply, Store, StoreError, Stored, Swap, SwapResult},
+    time::{Time, micros},
+};
+
+const EPOCH: Time = Time::from_micros(1_800_000_000_000_000);
+
+/// Each record, with the time until which it is kept.
+pub(super) type Rows = BTreeMap<Key, (Stored, Option<Time>)>;
+
+pub(super) struct Disk {
+    pub(super) rows: Rows,
+    started: Instant,
+    /// How much faster than true time its clock runs, in parts per million.
+    drift: i64,
+    /// The sum of its clock's jumps, in microseconds.
+    pub(super) offset: i64,
+    last_loss: Option<Time>,
+    /// Like Redis, it dates a loss when a coordinator next calls.
+    has_unnoticed_loss: bool,
+}
+
+impl Disk {
+    pub(super) fn new(drift: i64) -> Self {
+        let (rows, started) = (Rows::new(), Instant::now());
+        Self { rows, started, drift, offset: 0, last_loss: None, has_unnoticed_loss: false }
+    }
+
+    pub(super) fn now(&self) -> Time {
+        let elapsed = micros(self.started.elapsed());
+        EPOCH.shifted(elapsed + elapsed * self.drift / 1_000_000 + self.offset)
+    }
+
+    pub(super) fn go_back_to(&mut self, rows: Rows) {
+        (self.rows, self.has_unnoticed_loss) = (rows, true);
+    }
+
+    fn apply(&mut self, batch: &Batch) -> BatchReply {
+        let now = self.now();
+        if std::mem::take(&mut self.has_unnoticed_loss) {
+            self.last_loss = Some(now);
+        }
+        let results = batch.swaps.iter().map(|swap| self.swap(swap, batch)).collect();
+        BatchReply { now, last_loss: self.last_loss, results }
+    }
+
+    fn swap(&mut self, swap: &Swap, batch: &Batch) -> SwapResult {
+        let is_late = swap.write.is_some() && self.now() > batch.deadline;
+        if is_late || batch.last_loss != self.last_loss {
+            return SwapResult::Rejected;
+        }
+        let stored = self.rows.get(&swap.key).map(|(stored, _)| stored);
+        if stored.map(|stored| stored.version) != swap.expected {
+            return SwapResult::Conflict(stored.cloned());
+        }
+        if let Some(write) = &swap.write {
+            let stored = Stored::new(write.version, write.record.clone());
+            self.rows.insert(swap.key.clone(), (stored, write.keep_until));
+        }
+        SwapResult::Done
+    }
+}
+
+pub(super) struct Link {
+    world: Weak<World>,
+    pub(super) weather: Mutex<Weather>,
+    /// When the newest of the batches that have been answered was sent.
+    pub(super) answered_through: Mutex<Instant>,
+}
+
+impl Link {
+    pub(super) fn new(world: Weak<World>) -> Arc<Self> {
+        Arc::new(Self {
+            world,
+            weather: Weather::Fair.into(),
+            answered_through: Instant::now().into(),
+        })
+    }
+
+    fn world(&self) -> Result<Arc<World>, StoreError> {
+        self.world.upgrade().ok_or_else(|| StoreError::new("the simulation is over"))
+    }
+}
+
+#[async_trait]
+impl Store for Link {
+    async fn swap(&self, batch: &Batch) -> Result<BatchReply, StoreError> {
+        let (world, weather, sent) = (self.world()?, *locked(&self.weather), Instant::now());
+        if weather == Weather::Refusing {
+            sleep(Duration::from_millis(1)).await;
+            return Err(StoreError::new("connection refused"));
+        }
+        let Some(there) = world.latency(weather) else { return pending().await };
+        // A task, because a write that is on its way outlives the engine's patience, and the engine.
+        let mut reply = tokio::spawn({
+            let (world, batch) = (world.clone(), batch.clone());
+            async move {
+                sleep(there).await;
+                let mut reply = arrive(&world, &batch);
+                // As a cluster client does that is not sure of its first try.
+                if weather == Weather::Lossy && world.chance(0.1) {
+                    sleep(world.between(1, 50)).await;
+                    reply = arrive(&world, &batch);
+                }
+                reply
+            }
+        })
+        .await
+        .map_err(StoreError::new)?;
+
+        let Some(back) = world.latency(weather) else { return pending().await };
+        sleep(back).await;
+        if weather == Weather::Lossy && world.chance(0.05) {
+            reply.results.fill(SwapResult::Unknown);
+        }
+        let mut answered_through = locked(&self.answered_through);
+        *answered_through = sent.max(*answered_through);
+        Ok(reply)
+    }
+
+    async fn list(
+        &self,
+        _: &str,
+        _: Option<&Key>,
+        _: usize,
+    ) -> Result<Vec<(Key, Stored)>, StoreError> {
+        Err(StoreError::new("the simulation makes no listings"))
+    }
+
+    async fn history(&self, _: &Key, _: usize) -> Result<Vec<String>, StoreError> {
+        Err(StoreError::new("the simulation keeps no history"))
+    }
+
+    async fn sweep(&self) -> Result<bool, StoreError> {
+        let world = self.world()?;
+        let mut disk = world.disk();
+        let now = disk.now();
+        disk.rows.retain(|_, (_, keep_until)| keep_until.is_none_or(|until| until > now));
+        Ok(false)
+    }
+}
+
+fn arrive(world: &World, batch: &Batch) -> BatchReply {
+    let reply = world.disk().apply(batch);
+    for (swap, result) in batch.swaps.iter().zip(&reply.results) {
+        if let (Some(write), SwapResult::Done) = (&swap.write, result) {
+            world.checker().written(&swap.key, &write.record);
+        }
+    }
+    reply
+}
