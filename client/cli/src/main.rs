@@ -11,10 +11,11 @@ mod output;
 #[cfg(test)]
 mod reference;
 mod run;
+mod usage;
 
 use std::process::ExitCode;
 
-use clap::{Parser, error::ErrorKind};
+use clap::Parser;
 
 use crate::{
     args::{Cli, Command},
@@ -25,19 +26,9 @@ fn main() -> ExitCode {
     let status = if run::watchdog::is_this_process() {
         run::watchdog::serve().map(|()| exit::OK).map_err(Failure::undecided)
     } else {
-        Cli::try_parse().map_or_else(|error| Ok(usage(&error)), execute)
+        Cli::try_parse().map_or_else(|error| Ok(usage::report(error)), execute)
     };
     status.unwrap_or_else(|failure| failure.report()).into()
-}
-
-/// clap's own status for wrong usage is 2, which could pass for a wrapped command's.
-fn usage(error: &clap::Error) -> u8 {
-    let _ = error.print();
-    let has = |word: &str| std::env::args_os().any(|arg| arg == word);
-    if error.kind() == ErrorKind::UnknownArgument && has("run") && !has("--") {
-        output::write_stderr("hint: put -- between the options and the command\n");
-    }
-    if error.use_stderr() { exit::UNDECIDED } else { exit::OK }
 }
 
 fn execute(Cli { command, global }: Cli) -> Result<u8, Failure> {

@@ -22,6 +22,31 @@ fn the_reference_is_current() {
     }
 }
 
+#[test]
+fn every_example_is_a_valid_command_line() {
+    let mut cli = Cli::command();
+    let help = cli.get_subcommands().chain([&cli]).flat_map(Command::get_after_help);
+    let help: String = help.map(|text| format!("{text}\n")).collect();
+    let manual = fs::read_to_string(MANUAL).unwrap();
+    let prose = manual.split_once(MARKER).expect("the manual has the marker").0;
+    let blocks: String = prose.split("```").skip(1).step_by(2).collect();
+    let blocks = blocks.replace("\\\n    ", "").replace("\n           ", " ");
+
+    for text in [help, blocks] {
+        let lines = text.lines().map(|line| line.trim_start_matches([' ', '$', '*', '0', '2']));
+        let examples: Vec<_> = lines.filter(|line| line.starts_with("soloist ")).collect();
+        assert!(examples.len() >= 8, "{examples:?}");
+        for example in examples {
+            let command = example.split("    ").next().unwrap();
+            let words = shell_words::split(command).unwrap();
+            let words = words.iter().take_while(|word| !["|", "||", ">"].contains(&word.as_str()));
+            if let Err(error) = cli.try_get_matches_from_mut(words) {
+                panic!("{example}\n{error}");
+            }
+        }
+    }
+}
+
 fn reference() -> String {
     let mut cli = Cli::command().disable_help_subcommand(true);
     cli.build();

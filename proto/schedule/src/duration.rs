@@ -59,6 +59,23 @@ pub fn format_duration(duration: Duration) -> String {
     text
 }
 
+/// At most two units, rounded down: `340ms`, `12s`, `3m20s`, `14m`, `2h5m`, `6d`.
+pub fn format_roughly(duration: Duration) -> String {
+    const UNITS: [(u64, &str); 4] = [(86_400, "d"), (3_600, "h"), (60, "m"), (1, "s")];
+    let seconds = duration.as_secs();
+    let mut units = UNITS.into_iter().skip_while(|(size, _)| seconds < *size);
+    let Some((size, unit)) = units.next() else {
+        return format!("{}ms", duration.as_millis());
+    };
+    let (whole, rest) = (seconds / size, seconds % size);
+    match units.next() {
+        Some((small, small_unit)) if whole < 10 && rest >= small => {
+            format!("{whole}{unit}{}{small_unit}", rest / small)
+        }
+        _ => format!("{whole}{unit}"),
+    }
+}
+
 fn read(text: &str) -> Result<Duration, String> {
     if text.is_empty() {
         return Err(format!("it is empty; {EXAMPLES}"));

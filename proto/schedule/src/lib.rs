@@ -22,7 +22,7 @@ mod schedule;
 mod times;
 mod zone;
 
-pub use duration::{format_duration, parse_duration};
+pub use duration::{format_duration, format_roughly, parse_duration};
 pub use error::{DurationError, Error};
 pub use schedule::Schedule;
 

@@ -170,7 +170,7 @@ pub(super) async fn delete(admin: &Admin, name: &str) -> Result<(), Failure> {
     let request = DeleteLockRequest { namespace: lock.namespace.clone(), name: name.into() };
     let response = admin.delete_lock(request).await.map_err(|failure| {
         let revoke = admin.command_line("revoke", &lock);
-        failure.hint_if_no(format!("wait for the run to end, or stop it with `{revoke}`"))
+        failure.hint_if_no(format!("`{revoke}` stops the run"))
     })?;
     let mut text = format!("Deleted {name:?} and its history.");
     if lock.due_tick_time.is_some() {

@@ -46,6 +46,10 @@ pub(super) fn state(lock: &Lock, now: Now) -> Cell {
     } else if lock.reopen_time.is_some() {
         parts.push(format!("reopens {}", now.relative(lock.reopen_time)));
     }
+    // Only a revoked lease has a message before it ends.
+    if lock.holders.iter().any(|run| !run.message.is_empty()) {
+        parts.push("revoking".into());
+    }
     if lock.paused {
         parts.push("paused".into());
     }

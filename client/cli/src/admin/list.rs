@@ -117,6 +117,9 @@ pub(super) fn nothing_found(admin: &Admin, prefix: Option<&str>, held: bool) -> 
     if let Some(namespace) = &admin.namespace {
         text += &format!(" in namespace {namespace:?}");
     }
+    if prefix.is_some_and(|prefix| prefix.contains(['*', '?'])) {
+        text += " (a prefix has no wildcards)";
+    }
     text
 }
 

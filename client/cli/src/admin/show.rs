@@ -42,6 +42,7 @@ impl Facts {
         self.add("  took", describe::took(run), PLAIN);
         if run.end_time.is_none() {
             self.add("  expires", now.relative(run.expire_time), PLAIN);
+            self.add("  stopping", &run.message, NOTABLE);
         }
         let attempt =
             if run.attempt > 0 { format!(", attempt {}", run.attempt) } else { "".into() };

@@ -1,6 +1,9 @@
 //! What an attempt, or a refusal, means: for the exit status, for history and for the user.
 
-use std::{ffi::OsStr, io, os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
+use std::{
+    ffi::OsStr, io, os::unix::process::ExitStatusExt, path::Path, process::ExitStatus,
+    time::Duration,
+};
 
 use nix::sys::signal::Signal;
 use soloist::{Cancellation, Ending, Error, Reason};
@@ -78,18 +81,26 @@ impl Verdict {
     }
 
     fn of_stop(stop: Stop, how: &str) -> Self {
-        let lost = |why| (Ending::Cancelled, exit::LEASE_LOST, why);
-        let (ending, status, why) = match stop {
+        let stopped = |status, why: &str| {
+            Failure::new(status, format!("{why}; the command was stopped ({how})"))
+        };
+        let lost = |why: &str| stopped(exit::LEASE_LOST, why);
+        let failure = match stop {
             Stop::TimedOut(timeout) => {
                 let why = format!("timed out after {}", format_duration(timeout));
-                (Ending::TimedOut, exit::TIMED_OUT, why)
+                return Self::complain(Ending::TimedOut, stopped(exit::TIMED_OUT, &why));
             }
-            Stop::LeaseLost(why) => lost(why.to_string()),
-            Stop::Unrenewed => lost("the lease ran out while the wrapper was suspended".into()),
-            Stop::Unguarded(error) => lost(format!("cannot restart the watchdog process: {error}")),
+            Stop::LeaseLost(why @ Cancellation::CannotRenew { .. }) => {
+                lost(&why.to_string()).hint("a longer --ttl rides out a longer outage")
+            }
+            Stop::LeaseLost(why) => lost(&why.to_string()),
+            Stop::Unrenewed => lost("the lease ran out while the wrapper was suspended")
+                .hint("a longer --ttl allows a longer pause"),
+            Stop::Unguarded(error) => {
+                lost(&format!("cannot restart the watchdog process: {error}"))
+            }
         };
-        let cause = format!("{why}; the command was stopped ({how})");
-        Self::complain(ending, Failure::new(status, cause))
+        Self::complain(Ending::Cancelled, failure)
     }
 
     pub(super) fn of_start(error: StartError, program: &OsStr) -> Self {
@@ -112,7 +123,7 @@ impl Verdict {
             io::ErrorKind::NotFound => Failure::new(exit::NOT_FOUND, cause).hint(
                 "give its full path, since cron's PATH is short; for a script, check its #! line",
             ),
-            io::ErrorKind::PermissionDenied => {
+            io::ErrorKind::PermissionDenied if Path::new(program).is_file() => {
                 Failure::new(exit::NOT_EXECUTABLE, cause).hint("a script needs `chmod +x`")
             }
             _ => Failure::new(exit::NOT_EXECUTABLE, cause),

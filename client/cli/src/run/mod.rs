@@ -17,7 +17,7 @@ use std::{
 use jiff::Timestamp;
 use nix::sys::signal::Signal::{self, *};
 use soloist::{Ending, Error, Guard, Lease, Reason};
-use soloist_schedule::format_duration;
+use soloist_schedule::{format_duration, format_roughly};
 use tokio::time::{sleep, timeout};
 
 use self::{
@@ -29,7 +29,7 @@ use crate::{
     args::{Global, Run},
     exit::{self, Failure},
     os::{self, Signals},
-    output::{say, time::roughly},
+    output::say,
 };
 
 /// The bounds on a pause between two requests. The upper one is how soon a `retry` is noticed.
@@ -105,12 +105,17 @@ impl Wrapper<'_> {
     /// Competes for a tick's next attempt, when the coordinator says that it is due.
     async fn next_attempt(&mut self, tick: SystemTime) -> Option<Guard> {
         let job = self.plan.job.clone().tick(tick).wait(Duration::ZERO);
+        let mut announced = false;
         loop {
             match self.idle(job.clone().acquire()).await.ok()? {
                 Ok(guard) => return Some(guard),
                 Err(Error::Refused(refusal))
                     if matches!(refusal.reason(), Reason::NotDue | Reason::MinHold) =>
                 {
+                    if let Some(delay) = refusal.retry_after().filter(|_| !announced) {
+                        self.narrator.tell(format!("trying again in {}", format_roughly(delay)));
+                        announced = true;
+                    }
                     self.idle(sleep(pause(refusal.retry_after()))).await.ok()?;
                 }
                 Err(Error::Refused(refusal)) => {
@@ -225,7 +230,7 @@ impl Wrapper<'_> {
         let began = Instant::now();
         let verdict = self.supervise(command, lease).await;
 
-        let took = roughly(began.elapsed());
+        let took = format_roughly(began.elapsed());
         match (&verdict.complaint, verdict.ending) {
             (Some(complaint), _) => drop(complaint.report()),
             (None, Ending::Succeeded) => self.narrator.tell(format!("{what} succeeded in {took}")),
@@ -233,7 +238,8 @@ impl Wrapper<'_> {
             (None, ending)
                 if self.narrator.on || (self.args.repeat && ending == Ending::Failed) =>
             {
-                say(format!("{what} ended after {took}: {}", verdict.message));
+                let ended = if ending == Ending::Failed { "failed" } else { "was interrupted" };
+                say(format!("{what} {ended} after {took}: {}", verdict.message));
             }
             (None, _) => {}
         }

@@ -12,6 +12,7 @@ use nix::{
     sys::signal::{Signal, Signal::*, kill},
 };
 use soloist::Lease;
+use soloist_schedule::format_roughly;
 use tokio::time::sleep_until;
 
 use super::{
@@ -21,7 +22,7 @@ use super::{
 };
 use crate::{
     os::{self, Group, Signals},
-    output::{say, time::roughly},
+    output::say,
 };
 
 /// Nothing announces that a group has emptied, so it is polled.
@@ -299,6 +300,6 @@ fn warn_of_suspension(lease: &Lease, kill_after: Duration) {
     let left = lease.deadline().saturating_duration_since(Instant::now() + kill_after);
     say(format!(
         "while suspended, the lease is not renewed: `fg` within {}, or the command is stopped",
-        roughly(left)
+        format_roughly(left)
     ));
 }

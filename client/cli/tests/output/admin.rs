@@ -278,7 +278,7 @@ fn pause_resume_and_delete_say_what_they_did() {
     "#);
     assert_snapshot!(company.run("delete backup"), @r"
     ! soloist: the lock is held
-    !   hint: wait for the run to end, or stop it with `soloist revoke backup`
+    !   hint: `soloist revoke backup` stops the run
     [exit status: 1]
     ");
 }

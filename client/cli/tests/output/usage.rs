@@ -37,7 +37,7 @@ fn wrong_options_of_run_name_the_next_step() {
     ! Usage: soloist run [OPTIONS] <NAME> -- <COMMAND>...
     !
     ! For more information, try '--help'.
-    ! hint: put -- between the options and the command
+    !   hint: put -- between the options and the command
     [exit status: 125]
     ");
     assert_snapshot!(offline("run job --schedule '0 2 * * *' -- true"), @r#"
@@ -54,6 +54,22 @@ fn wrong_options_of_run_name_the_next_step() {
     ! soloist: a tick runs on one host, so --schedule takes no --max-holders
     [exit status: 125]
     ");
+}
+
+#[test]
+fn an_unquoted_schedule_is_recognised() {
+    for line in ["next 0 2 a.txt b.txt", "next @every 5s", "run job --schedule 0 2 a.txt -- true"] {
+        assert!(offline(line).contains("hint: put the schedule in quotes"), "{line}");
+    }
+    for line in ["next @daily --zone UTC", "next '0 2 * * *' --zone UTC", "next --zone UTC"] {
+        assert!(!offline(line).contains("quotes"), "{line}");
+    }
+}
+
+#[test]
+fn a_variable_does_not_pass_for_something_that_was_typed() {
+    assert!(offline("").contains("! Commands:"));
+    assert!(offline("show").contains("! Usage: soloist show <NAME>\n"));
 }
 
 #[test]

@@ -74,3 +74,11 @@ fn what_is_written_reads_back_exactly() {
         assert_eq!(parse_duration(&format_duration(duration)), Ok(duration));
     }
 }
+
+#[test]
+fn rough_durations_show_at_most_two_units() {
+    let millis = [0, 999, 1_000, 59_999, 60_000, 200_000, 850_000, 7_500_000, 90_000_000];
+    let shown =
+        millis.map(|millis| soloist_schedule::format_roughly(Duration::from_millis(millis)));
+    assert_eq!(shown, ["0ms", "999ms", "1s", "59s", "1m", "3m20s", "14m", "2h5m", "1d1h"]);
+}
