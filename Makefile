@@ -7,7 +7,7 @@ CARGO_FLAGS ?=
 WORKSPACE = --workspace $(CARGO_FLAGS)
 
 # Test targets that need a store server. Any other tests/NAME.rs or tests/NAME/main.rs is quick.
-STORE_TESTS = stores faults
+STORE_TESTS = stores redis faults ops dashboard deploy
 TEST_FILES = $(wildcard $(foreach crate,* */*,$(crate)/tests/*.rs $(crate)/tests/*/main.rs))
 TESTS = $(sort $(notdir $(basename $(TEST_FILES:/main.rs=))))
 QUICK_TESTS = $(filter-out $(STORE_TESTS),$(TESTS))

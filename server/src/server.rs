@@ -151,6 +151,7 @@ impl Server {
             metrics: Arc::new(metrics),
             security,
             is_ready: is_ready.subscribe(),
+            surveys: Arc::default(),
         };
         let http = async {
             if let Some(http) = http {

@@ -16,7 +16,7 @@ use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
 
-use crate::{Port, Process, command};
+use crate::{Host, Port, Process, command};
 
 /// A coordinator's plain-text gRPC address. Every kind of coordinator derefs to one.
 #[derive(Clone, Copy, Debug)]
@@ -97,6 +97,11 @@ impl Coordinator {
         self.ports.http.addr()
     }
 
+    /// `http://127.0.0.1:PORT` of its HTTP port, and then `path`.
+    pub fn http_url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.http_addr())
+    }
+
     /// Kills it if it still runs, and starts it again on the same ports.
     pub async fn restart(&mut self) {
         self.process.restart();
@@ -131,6 +136,12 @@ impl CoordinatorBuilder {
     /// Sets an environment variable.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
+        self
+    }
+
+    /// Runs it on `host`.
+    pub fn on(mut self, host: &Host) -> Self {
+        self.command.envs(host.env());
         self
     }
 

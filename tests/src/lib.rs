@@ -16,9 +16,12 @@
 //! # }
 //! ```
 
+mod auth;
 pub mod calls;
 mod certs;
 mod coordinator;
+mod host;
+mod http;
 mod in_process;
 mod port;
 mod process;
@@ -32,14 +35,20 @@ use std::sync::LazyLock;
 use tokio::runtime::{Builder, Runtime};
 
 pub use self::{
+    auth::AuthFile,
     certs::Certs,
     coordinator::{Coordinator, CoordinatorBuilder, Grpc},
+    host::Host,
+    http::{Http, curl},
     in_process::InProcess,
     port::Port,
     process::Process,
     programs::{binary, command},
     proxy::{Mute, Proxy},
-    stores::{PgBouncer, Postgres, PostgresBuilder, Redis, RedisBuilder, ZooKeeper},
+    stores::{
+        PgBouncer, Postgres, PostgresBuilder, Redis, RedisBuilder, RedisCluster, RedisSentinels,
+        ZooKeeper,
+    },
     wait::{PATIENCE, eventually, eventually_some, within},
 };
 

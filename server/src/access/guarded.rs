@@ -26,6 +26,10 @@ impl Guarded {
         Self(engine)
     }
 
+    pub(crate) fn is_recovering(&self) -> bool {
+        self.0.is_recovering()
+    }
+
     /// The engine, for a call about `key`.
     pub(crate) fn reach(&self, permit: &Permit, key: &Key) -> Result<&Engine, Denied> {
         permit.check(Some(key.namespace()))?;

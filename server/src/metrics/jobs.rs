@@ -82,10 +82,7 @@ const GAUGES: [Gauge; 7] = [
     Gauge {
         name: "soloist_job_overrunning",
         help: "1 while the run for an earlier tick keeps a due tick from starting.",
-        read: |job| {
-            let tick = job.holders.first().and_then(|run| run.tick);
-            Some((tick.is_some() && tick < job.due_tick).into())
-        },
+        read: |job| Some(job.is_overrunning().into()),
     },
     Gauge {
         name: "soloist_job_next_tick_timestamp_seconds",

@@ -21,7 +21,11 @@ use soloist_proto::{
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
-pub(crate) use self::{gate::Gate, health::Health};
+pub(crate) use self::{
+    gate::Gate,
+    health::Health,
+    request::{check_namespace, key},
+};
 use crate::{
     access::{Access, Guarded},
     limits::{MESSAGE_BYTES, SMALL_MESSAGE_BYTES, STREAM_MESSAGE_BYTES},

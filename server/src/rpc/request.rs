@@ -125,7 +125,7 @@ pub(super) fn claim(lease: Option<pb::Lease>) -> Result<(Key, Claim), Status> {
     Ok((key, Claim { id, copy }))
 }
 
-pub(super) fn key(namespace: &str, name: &str) -> Result<Key, Status> {
+pub(crate) fn key(namespace: &str, name: &str) -> Result<Key, Status> {
     named_key(["namespace", "name"], namespace, name)
 }
 
@@ -138,7 +138,7 @@ fn named_key(fields: [&str; 2], namespace: &str, name: &str) -> Result<Key, Stat
     Ok(Key::new(if namespace.is_empty() { DEFAULT_NAMESPACE } else { namespace }, name))
 }
 
-pub(super) fn check_namespace(field: &str, namespace: &str) -> Result<(), Status> {
+pub(crate) fn check_namespace(field: &str, namespace: &str) -> Result<(), Status> {
     at_most(field, namespace.len(), NAMESPACE_BYTES)?;
     match namespace.chars().find(|&c| !is_namespace_char(c)) {
         Some(c) => {

@@ -1,6 +1,11 @@
 //! The HTTP port.
 
+mod charts;
+mod detail;
+mod overview;
+mod page;
 mod viewer;
+mod wording;
 
 use std::sync::Arc;
 
@@ -12,7 +17,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
 use self::viewer::{Viewer, Visitor};
@@ -24,12 +29,27 @@ pub(crate) struct Site {
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) security: Security,
     pub(crate) is_ready: watch::Receiver<bool>,
+    /// Held while a page reads every lock.
+    pub(crate) surveys: Arc<Mutex<()>>,
+}
+
+impl Site {
+    /// What stands at the top of every page.
+    fn notice(&self) -> Option<&'static str> {
+        self.engine.is_recovering().then_some(
+            "The store lost data or its clock jumped. Running jobs carry on, and nothing new \
+             starts until the recovery grace is over.",
+        )
+    }
 }
 
 pub(crate) async fn serve(listener: Listener, site: Site, stopping: CancellationToken) {
     // A route above `admit` needs a viewer's token, whether or not its handler asks for a `Viewer`.
     let router = Router::new()
+        .route("/", get(overview::show))
+        .route("/lock", get(detail::show))
         .route("/metrics", get(metrics))
+        .merge(page::assets())
         .layer(middleware::from_fn_with_state(site.clone(), viewer::admit))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
@@ -62,6 +82,8 @@ async fn with_common_headers(mut response: Response) -> Response {
         (header::CONNECTION, "close"),
         (header::CACHE_CONTROL, "no-store"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CONTENT_SECURITY_POLICY, page::CONTENT_SECURITY_POLICY),
+        (header::REFERRER_POLICY, "no-referrer"),
     ] {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }

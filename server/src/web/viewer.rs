@@ -28,7 +28,6 @@ use crate::{
 #[derive(Clone)]
 pub(super) struct Viewer {
     pub(super) permit: Permit,
-    #[allow(dead_code, reason = "for the pages")]
     pub(super) engine: Guarded,
 }
 

@@ -25,7 +25,8 @@ pub(crate) struct Flags {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
 
-    /// Where locks are kept: sqlite:PATH, redis:// or rediss:// [default: sqlite:soloist.db]
+    /// Where locks are kept: sqlite:PATH, redis://, rediss://, redis+sentinel://, redis+cluster://,
+    /// postgres:// or zookeeper:// [default: sqlite:soloist.db]
     #[arg(long, env = "SOLOIST_STORE", hide_env_values = true, value_name = "URL")]
     store: Option<String>,
 

@@ -1,0 +1,74 @@
+# docs/operations.md says what to do about each of these.
+groups:
+  # Every coordinator reports the same jobs, so `max` leaves one alert for each.
+  - name: soloist-jobs
+    rules:
+      - alert: SoloistJobMissed
+        expr: max by (lock_namespace, lock) (soloist_job_missed_ticks) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.lock_namespace }}/{{ $labels.lock }} has missed {{ $value }} ticks"
+
+      - alert: SoloistJobFailing
+        expr: |
+          max by (lock_namespace, lock) (soloist_job_last_outcome{outcome!="succeeded"})
+            unless max by (lock_namespace, lock) (soloist_job_paused) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The last run of {{ $labels.lock_namespace }}/{{ $labels.lock }} did not succeed"
+
+      # It holds up the next tick, or has taken ten minutes and twice the longest of a week.
+      - alert: SoloistRunOverlong
+        expr: |
+          max by (lock_namespace, lock) (soloist_job_overrunning) == 1
+            or (max by (lock_namespace, lock) (soloist_job_running_seconds) > 600)
+              > 2 * max by (lock_namespace, lock) (max_over_time(soloist_job_last_duration_seconds[1w]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.lock_namespace }}/{{ $labels.lock }} is running for too long"
+
+      - alert: SoloistJobsUnwatched
+        expr: max(soloist_jobs_complete) == 0 or absent(soloist_jobs_complete)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No coordinator reports on every job, so the job alerts may be silent
+
+  - name: soloist-coordinators
+    rules:
+      - alert: SoloistStoreDown
+        expr: soloist_store_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its store, and grants nothing"
+
+      - alert: SoloistStoreSlow
+        expr: histogram_quantile(0.99, rate(soloist_store_duration_seconds_bucket[5m])) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store is slow to answer {{ $labels.instance }}"
+
+      - alert: SoloistStoreRecovered
+        expr: time() - max(soloist_last_recovery_timestamp_seconds) < 900
+        labels: {severity: warning}
+        annotations:
+          summary: The store may have lost data, or its clock jumped
+
+      - alert: SoloistOverloaded
+        expr: sum by (instance) (rate(soloist_calls_total{result="resource_exhausted"}[5m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is turning calls away"
+
+      - alert: SoloistReloadFailed
+        expr: soloist_reload_ok == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} still uses its old {{ $labels.files }} files"
