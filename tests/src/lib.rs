@@ -23,6 +23,7 @@ mod coordinator;
 mod host;
 mod http;
 mod in_process;
+pub mod journal;
 mod port;
 mod process;
 mod programs;
