@@ -111,10 +111,10 @@ impl Plan {
                 (Queueing::Later, _) if !refusal.reason().is_final() => {
                     client.0.hooks.waiting(call, &refusal);
                     let queueing = Queueing::For(self.wait.saturating_sub(began.elapsed()));
-                    Ask { queueing, ..self.ask(client)? }
+                    Box::new(Ask { queueing, ..*self.ask(client)? })
                 }
                 (_, Some(delay)) if sleeps_on(refusal.reason()) => {
-                    Ask { delay, ..self.ask(client)? }
+                    Box::new(Ask { delay, ..*self.ask(client)? })
                 }
                 _ => return Err(Error::Refused(refusal)),
             };
@@ -143,7 +143,7 @@ impl Plan {
         Err(Error::invalid(mistake))
     }
 
-    fn ask(&self, client: &Client) -> Result<Ask, Error> {
+    fn ask(&self, client: &Client) -> Result<Box<Ask>, Error> {
         let tick = self.has_tick().then(|| v1::Tick {
             schedule: self.schedule.clone().unwrap_or_default(),
             time_zone: self.time_zone.clone().unwrap_or_default(),
@@ -181,7 +181,7 @@ impl Plan {
         if let Backend::Fake(_) = client.0.keeper.backend {
             crate::testing::hurry(&mut ask);
         }
-        Ok(ask)
+        Ok(Box::new(ask))
     }
 
     fn has_tick(&self) -> bool {

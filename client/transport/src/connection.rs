@@ -8,14 +8,16 @@ use std::{
     time::Duration,
 };
 
-use soloist_proto::v1::{
-    AcquireRequest, AcquireResponse, Call, HeartbeatRequest, HeartbeatResponse, ReleaseRequest,
-    ReleaseResponse, call::Request as Asked, lock_service_client::LockServiceClient,
-    reply::Result as Answered,
+use tonic::{
+    Code, Request, Status, client::Grpc, codegen::http::uri::PathAndQuery, metadata::MetadataMap,
+    transport::Channel,
 };
-use tonic::{Code, Request, Status, metadata::MetadataMap, transport::Channel};
+use tonic_prost::ProstCodec;
 
-use crate::exchange::{self, Exchange, Sent};
+use crate::{
+    exchange::{Encoded, Exchange, Sent},
+    rpc::Rpc,
+};
 
 #[derive(Debug)]
 pub(crate) struct Connection {
@@ -32,72 +34,34 @@ impl Connection {
         Self { channel, metadata, exchange: Mutex::default(), is_unary_only: false.into() }
     }
 
-    pub(crate) async fn acquire(
+    pub(crate) async fn call<R: Rpc>(
         self: Arc<Self>,
-        request: &AcquireRequest,
-        wait: Option<prost_types::Duration>,
+        request: &R,
         timeout: Duration,
-    ) -> Result<AcquireResponse, Status> {
-        match self
-            .call(|| Asked::Acquire(AcquireRequest { wait, ..request.clone() }), timeout)
-            .await?
-        {
-            Answered::Acquire(response) => Ok(response),
-            _ => Err(mismatch()),
-        }
-    }
-
-    pub(crate) async fn heartbeat(
-        self: Arc<Self>,
-        request: &HeartbeatRequest,
-        timeout: Duration,
-    ) -> Result<HeartbeatResponse, Status> {
-        match self.call(|| Asked::Heartbeat(request.clone()), timeout).await? {
-            Answered::Heartbeat(response) => Ok(response),
-            _ => Err(mismatch()),
-        }
-    }
-
-    pub(crate) async fn release(
-        self: Arc<Self>,
-        request: &ReleaseRequest,
-        timeout: Duration,
-    ) -> Result<ReleaseResponse, Status> {
-        match self.call(|| Asked::Release(request.clone()), timeout).await? {
-            Answered::Release(response) => Ok(response),
-            _ => Err(mismatch()),
-        }
-    }
-
-    async fn call(
-        &self,
-        request: impl Fn() -> Asked,
-        timeout: Duration,
-    ) -> Result<Answered, Status> {
-        if let Some(sent) = self.stream(request(), timeout) {
+    ) -> Result<R::Response, Status> {
+        if let Some(sent) = self.stream(request, timeout) {
             match sent.reply().await {
                 Err(status) if status.code() == Code::Unimplemented => {
                     self.is_unary_only.store(true, Relaxed);
                 }
-                outcome => return outcome,
+                outcome => return R::response(*outcome?).ok_or_else(mismatch),
             }
         }
         // Boxed, so that this rare path does not make every call's future large.
-        Box::pin(self.unary(request(), timeout)).await
+        Box::pin(self.unary(request, timeout)).await
     }
 
-    /// `None` if the call cannot go by the stream. One too large for it would end it for all.
-    fn stream(&self, request: Asked, timeout: Duration) -> Option<Sent> {
-        if self.is_unary_only.load(Relaxed) || !exchange::fits(&request) {
+    /// `None` if the call cannot go by the stream.
+    fn stream(&self, request: &impl Rpc, timeout: Duration) -> Option<Sent> {
+        if self.is_unary_only.load(Relaxed) {
             return None;
         }
-        let timeout = matches!(request, Asked::Acquire(_)).then(|| timeout.try_into().ok());
-        let mut call = Call { id: 0, request: Some(request), timeout: timeout.flatten() };
+        let mut call = Encoded::new(request, timeout)?;
         let mut current = self.exchange.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(exchange) = &*current {
             match exchange.send(call) {
                 Ok(sent) => return Some(sent),
-                Err(unsent) => call = *unsent,
+                Err(unsent) => call = unsent,
             }
         }
         let (exchange, sent) = Exchange::open(self.channel.clone(), self.metadata.clone(), call);
@@ -105,19 +69,12 @@ impl Connection {
         Some(sent)
     }
 
-    async fn unary(&self, request: Asked, timeout: Duration) -> Result<Answered, Status> {
-        let mut client = LockServiceClient::new(self.channel.clone());
-        Ok(match request {
-            Asked::Acquire(message) => Answered::Acquire(
-                client.acquire(self.request(message, timeout)).await?.into_inner(),
-            ),
-            Asked::Heartbeat(message) => Answered::Heartbeat(
-                client.heartbeat(self.request(message, timeout)).await?.into_inner(),
-            ),
-            Asked::Release(message) => Answered::Release(
-                client.release(self.request(message, timeout)).await?.into_inner(),
-            ),
-        })
+    async fn unary<R: Rpc>(&self, request: &R, timeout: Duration) -> Result<R::Response, Status> {
+        let (request, path) =
+            (self.request(request.clone(), timeout), PathAndQuery::from_static(R::PATH));
+        let response =
+            ready(self.channel.clone()).await?.unary(request, path, ProstCodec::default()).await;
+        Ok(response?.into_inner())
     }
 
     pub(crate) fn request<M>(&self, message: M, timeout: Duration) -> Request<M> {
@@ -132,4 +89,10 @@ impl Connection {
 
 fn mismatch() -> Status {
     Status::internal("the coordinator answered another kind of call")
+}
+
+pub(crate) async fn ready(channel: Channel) -> Result<Grpc<Channel>, Status> {
+    let mut grpc = Grpc::new(channel);
+    grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
+    Ok(grpc)
 }

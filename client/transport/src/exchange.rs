@@ -4,22 +4,30 @@
 //! write, so a lone call leaves at once.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::VecDeque,
+    future::poll_fn,
     mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     task::{Context, Poll, Waker},
     time::Duration,
 };
 
-use futures_util::stream::poll_fn;
+use foldhash::HashMap;
+use futures_util::stream;
 use prost::Message;
 use soloist_proto::v1::{
-    AcquireResponse, Call, ExchangeRequest, Lease, Reply, acquire_response::Result::Granted,
-    call::Request as Asked, reply::Result as Answered, stream_service_client::StreamServiceClient,
+    AcquireResponse, Call, ExchangeResponse, Lease, Reply, acquire_response::Result::Granted,
+    reply::Result as Answered,
 };
-use tokio::{sync::oneshot, time::sleep};
-use tonic::{Request, Status, metadata::MetadataMap, transport::Channel};
+use tokio::{sync::oneshot, task::yield_now, time::sleep};
+use tonic::{
+    Request, Status, codegen::http::uri::PathAndQuery, metadata::MetadataMap, transport::Channel,
+};
+use tonic_prost::ProstCodec;
 
+use crate::{connection::ready, rpc::Rpc};
+
+const PATH: &str = "/soloist.v1.StreamService/Exchange";
 /// The coordinator's limit for a message.
 const MESSAGE_BYTES: usize = 64 << 10;
 /// More than a call's id, timeout, tags and lengths take in a message.
@@ -28,7 +36,24 @@ const FRAMING_BYTES: usize = 48;
 /// idle stream to reset.
 const IDLE: Duration = Duration::from_secs(1);
 
-type Outcome = Result<Answered, Status>;
+type Outcome = Result<Box<Answered>, Status>;
+
+/// `ExchangeRequest`, with its calls already encoded, so that none has to be cloned.
+#[derive(Message)]
+struct ExchangeRequest {
+    #[prost(bytes, repeated, tag = "1")]
+    calls: Vec<Vec<u8>>,
+    #[prost(uint64, repeated, tag = "2")]
+    cancel: Vec<u64>,
+    #[prost(message, repeated, tag = "3")]
+    give_back: Vec<Lease>,
+}
+
+/// A `Call` that lacks only its id.
+pub(crate) struct Encoded {
+    bytes: Vec<u8>,
+    may_wait: bool,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Exchange(Mutex<State>);
@@ -45,9 +70,9 @@ struct State {
 
 #[derive(Debug)]
 enum Outgoing {
-    Call(Call),
+    Call(Vec<u8>),
     Cancel(u64),
-    GiveBack(Lease),
+    GiveBack(Box<Lease>),
 }
 
 /// A call under way. Dropping it withdraws an acquire, and gives back a grant that crosses that.
@@ -59,13 +84,26 @@ pub(crate) struct Sent {
     may_wait: bool,
 }
 
-pub(crate) fn fits(request: &Asked) -> bool {
-    request.encoded_len() + FRAMING_BYTES <= MESSAGE_BYTES
+impl Encoded {
+    /// `None` if it is too large for a stream, which it would end for all.
+    pub(crate) fn new<R: Rpc>(request: &R, timeout: Duration) -> Option<Self> {
+        let size =
+            Some(request.encoded_len() + FRAMING_BYTES).filter(|&size| size <= MESSAGE_BYTES);
+        let (mut bytes, may_wait) = (Vec::with_capacity(size?), request.may_wait());
+        prost::encoding::message::encode(R::FIELD, request, &mut bytes);
+        let timeout = timeout.try_into().ok().filter(|_| may_wait);
+        Call { timeout, ..Call::default() }.encode(&mut bytes).ok()?;
+        Some(Self { bytes, may_wait })
+    }
 }
 
 impl Exchange {
     /// Opens a stream with `first` as its first call.
-    pub(crate) fn open(channel: Channel, metadata: MetadataMap, first: Call) -> (Arc<Self>, Sent) {
+    pub(crate) fn open(
+        channel: Channel,
+        metadata: MetadataMap,
+        first: Encoded,
+    ) -> (Arc<Self>, Sent) {
         let exchange = Arc::new(Self::default());
         let sent = exchange.enqueue(&mut exchange.state(), first);
         tokio::spawn(exchange.clone().run(channel, metadata));
@@ -73,21 +111,19 @@ impl Exchange {
     }
 
     /// Returns the call if the stream takes no more.
-    pub(crate) fn send(self: &Arc<Self>, call: Call) -> Result<Sent, Box<Call>> {
+    pub(crate) fn send(self: &Arc<Self>, call: Encoded) -> Result<Sent, Encoded> {
         let mut state = self.state();
-        if state.is_closed { Err(Box::new(call)) } else { Ok(self.enqueue(&mut state, call)) }
+        if state.is_closed { Err(call) } else { Ok(self.enqueue(&mut state, call)) }
     }
 
-    fn enqueue(self: &Arc<Self>, state: &mut State, call: Call) -> Sent {
-        let may_wait = matches!(
-            &call.request,
-            Some(Asked::Acquire(acquire)) if acquire.wait.is_some() || acquire.tick.is_some()
-        );
+    fn enqueue(self: &Arc<Self>, state: &mut State, call: Encoded) -> Sent {
+        let Encoded { mut bytes, may_wait } = call;
         let (answer, reply) = oneshot::channel();
         state.last_id += 1;
         let id = state.last_id;
         state.unanswered.insert(id, answer);
-        state.post(Outgoing::Call(Call { id, ..call }));
+        prost::encoding::uint64::encode(1, &id, &mut bytes);
+        state.post(Outgoing::Call(bytes));
         Sent { exchange: self.clone(), id, reply: Some(reply), may_wait }
     }
 
@@ -107,10 +143,14 @@ impl Exchange {
 
     /// Hands out replies, and returns only with the reason why there are no more.
     async fn read(self: &Arc<Self>, channel: Channel, metadata: MetadataMap) -> Result<(), Status> {
-        let writer = self.clone();
-        let mut request = Request::new(poll_fn(move |context| writer.next_message(context)));
+        let messages = stream::unfold(self.clone(), async |exchange| {
+            Some((exchange.next_message().await?, exchange))
+        });
+        let mut request = Request::new(messages);
         *request.metadata_mut() = metadata;
-        let mut replies = StreamServiceClient::new(channel).exchange(request).await?.into_inner();
+        let (path, codec) =
+            (PathAndQuery::from_static(PATH), ProstCodec::<_, ExchangeResponse>::default());
+        let mut replies = ready(channel).await?.streaming(request, path, codec).await?.into_inner();
         while let Some(message) = replies.message().await? {
             let mut state = self.state();
             message.replies.into_iter().for_each(|reply| state.deliver(reply));
@@ -129,25 +169,35 @@ impl Exchange {
         }
     }
 
-    fn next_message(&self, context: &mut Context<'_>) -> Poll<Option<ExchangeRequest>> {
+    /// Whether there is something to send, once there is or never will be.
+    fn poll_outbox(&self, context: &mut Context<'_>) -> Poll<bool> {
         let mut state = self.state();
-        if state.outbox.is_empty() {
+        if state.outbox.is_empty() && !state.is_closed {
             state.writer = Some(context.waker().clone());
-            return if state.is_closed { Poll::Ready(None) } else { Poll::Pending };
+            return Poll::Pending;
         }
-        let mut message = ExchangeRequest::default();
+        Poll::Ready(!state.outbox.is_empty())
+    }
+
+    async fn next_message(&self) -> Option<ExchangeRequest> {
+        poll_fn(|context| self.poll_outbox(context)).await.then_some(())?;
+        // Tasks that are ready to run add their calls first. A message costs far more than a call.
+        yield_now().await;
+        let mut state = self.state();
+        let calls = Vec::with_capacity(state.outbox.len());
+        let mut message = ExchangeRequest { calls, ..ExchangeRequest::default() };
         let mut bytes = 0;
         while let Some(next) = state.outbox.pop_front_if(|next| {
-            bytes += next.payload_bytes() + FRAMING_BYTES;
+            bytes += next.bytes();
             bytes <= MESSAGE_BYTES
         }) {
             match next {
                 Outgoing::Call(call) => message.calls.push(call),
                 Outgoing::Cancel(id) => message.cancel.push(id),
-                Outgoing::GiveBack(lease) => message.give_back.push(lease),
+                Outgoing::GiveBack(lease) => message.give_back.push(*lease),
             }
         }
-        Poll::Ready(Some(message))
+        Some(message)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -173,7 +223,7 @@ impl State {
             Some(Answered::Failure(failure)) => {
                 Err(Status::new(failure.code.into(), failure.message))
             }
-            Some(answered) => Ok(answered),
+            Some(answered) => Ok(answered.into()),
             None => Err(Status::internal("the coordinator's reply is empty")),
         };
         if let Some(answer) = self.unanswered.remove(&reply.id)
@@ -184,23 +234,26 @@ impl State {
     }
 
     fn give_back(&mut self, unwanted: Outcome) {
-        if let Ok(Answered::Acquire(AcquireResponse { result: Some(Granted(lease)) })) = unwanted {
+        if let Ok(Answered::Acquire(AcquireResponse { result: Some(Granted(lease)) })) =
+            unwanted.map(|it| *it)
+        {
             let Lease { namespace, name, id, .. } = lease;
             let lease = Lease { namespace, name, id, ..Lease::default() };
             // A real lease fits, and anything larger would block the outbox.
             if lease.encoded_len() + FRAMING_BYTES <= MESSAGE_BYTES {
-                self.post(Outgoing::GiveBack(lease));
+                self.post(Outgoing::GiveBack(lease.into()));
             }
         }
     }
 }
 
 impl Outgoing {
-    fn payload_bytes(&self) -> usize {
+    /// At least what it takes in a message.
+    fn bytes(&self) -> usize {
         match self {
-            Self::Call(call) => call.request.as_ref().map_or(0, Asked::encoded_len),
-            Self::Cancel(_) => 0,
-            Self::GiveBack(lease) => lease.encoded_len(),
+            Self::Call(call) => call.len() + 4,
+            Self::Cancel(_) => FRAMING_BYTES,
+            Self::GiveBack(lease) => lease.encoded_len() + FRAMING_BYTES,
         }
     }
 }

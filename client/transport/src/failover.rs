@@ -1,14 +1,16 @@
 //! One trip round the addresses.
 
 use std::{
+    future::poll_fn,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
+    task::{Context, Poll},
     time::Duration,
 };
 
-use futures_util::{StreamExt, stream::FuturesUnordered};
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
 use tonic::Status;
 
@@ -59,8 +61,14 @@ impl Failover {
     {
         let mut trip = Trip::new(self);
         while trip.sent < self.coordinators.len() {
-            let (stop, attempt) = trip.next(&attempt);
-            if let Some(end) = trip.conclude(stop, attempt.make().await) {
+            let stop;
+            let result = {
+                let next = trip.next(&attempt);
+                stop = next.0;
+                next.1.make()
+            }
+            .await;
+            if let Some(end) = trip.conclude(stop, result) {
                 return end;
             }
         }
@@ -81,18 +89,19 @@ impl Failover {
         let attempts = self.coordinators.len().max(2);
         let patience = within / u32::try_from(attempts + 1).unwrap_or(u32::MAX);
         let mut trip = Trip::new(self);
-        let mut in_flight = FuturesUnordered::new();
+        let mut in_flight = Vec::new();
         let mut latest = None;
         loop {
             if trip.sent < attempts {
                 let (stop, attempt) = trip.next(&attempt);
-                in_flight.push(async move { (stop, attempt.make().await) });
+                in_flight.push(Box::pin(attempt.make().map(move |result| (stop, result))));
                 latest = Some(stop);
+            } else if in_flight.is_empty() {
+                return Err(trip.failed());
             }
             tokio::select! {
                 biased;
-                ended = in_flight.next() => {
-                    let Some((stop, result)) = ended else { return Err(trip.failed()) };
+                (stop, result) = poll_fn(|context| take_ended(&mut in_flight, context)) => {
                     if let Some(end) = trip.conclude(stop, result) {
                         return end;
                     }
@@ -107,14 +116,27 @@ impl Failover {
     }
 }
 
-impl<T, Call: Future<Output = Result<T, Status>>> Attempt<Call> {
-    async fn make(self) -> Result<T, Failure> {
-        // tonic's own timer leaves out connecting, and reading the reply's body.
-        match timeout(self.timeout, self.call).await {
-            Ok(Ok(response)) => Ok(response),
-            Ok(Err(status)) => Err(Failure::of(&status, self.timeout)),
-            Err(_) => Err(Failure::timed_out(self.timeout)),
+/// There is seldom more than one, for which a `FuturesUnordered` would cost more than the call.
+fn take_ended<F: Future + Unpin>(calls: &mut Vec<F>, context: &mut Context<'_>) -> Poll<F::Output> {
+    for index in 0..calls.len() {
+        if let Poll::Ready(ended) = calls[index].poll_unpin(context) {
+            calls.remove(index);
+            return Poll::Ready(ended);
         }
+    }
+    Poll::Pending
+}
+
+impl<T, Call: Future<Output = Result<T, Status>>> Attempt<Call> {
+    // Not an `async fn`, whose future would hold the call twice.
+    fn make(self) -> impl Future<Output = Result<T, Failure>> {
+        let limit = self.timeout;
+        // tonic's own timer leaves out connecting, and reading the reply's body.
+        timeout(limit, self.call).map(move |ended| match ended {
+            Ok(Ok(response)) => Ok(response),
+            Ok(Err(status)) => Err(Failure::of(&status, limit)),
+            Err(_) => Err(Failure::timed_out(limit)),
+        })
     }
 }
 

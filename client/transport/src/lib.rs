@@ -23,6 +23,7 @@ mod coordinator;
 mod error;
 mod exchange;
 mod failover;
+mod rpc;
 mod settings;
 
 use std::{sync::Arc, time::Duration};
@@ -70,14 +71,22 @@ impl Transport {
     }
 
     /// Asks one coordinator after another, each with the same request id and what is left of `wait`.
-    pub async fn acquire(&self, request: AcquireRequest) -> Result<Answer<AcquireResponse>, Error> {
+    pub async fn acquire(
+        &self,
+        request: &AcquireRequest,
+    ) -> Result<Answer<AcquireResponse>, Error> {
         let wait: Option<Duration> = request.wait.and_then(|wait| wait.try_into().ok());
         let hold = if request.tick.is_some() { TICK_HOLD } else { Duration::ZERO };
         let attempt = |connection: Arc<Connection>, elapsed| {
             let left = wait.map(|wait| wait.saturating_sub(elapsed));
             let timeout = left.unwrap_or_default().saturating_add(hold + ANSWER_TIMEOUT);
-            let wait = left.and_then(|left| left.try_into().ok());
-            Attempt { timeout, call: connection.acquire(&request, wait, timeout) }
+            let shortened = left.filter(|_| left != wait).map(|left| {
+                Box::new(AcquireRequest { wait: left.try_into().ok(), ..request.clone() })
+            });
+            let call = async move {
+                connection.call(shortened.as_deref().unwrap_or(request), timeout).await
+            };
+            Attempt { timeout, call }
         };
         self.failover.in_turn(attempt).await
     }
@@ -85,11 +94,11 @@ impl Transport {
     /// Renews a lease. Slow coordinators are overtaken so that each is asked `within` that time.
     pub async fn heartbeat(
         &self,
-        request: HeartbeatRequest,
+        request: &HeartbeatRequest,
         within: Duration,
     ) -> Result<Answer<HeartbeatResponse>, Error> {
         let attempt = |connection: Arc<Connection>, _| {
-            let call = connection.heartbeat(&request, ANSWER_TIMEOUT);
+            let call = connection.call(request, ANSWER_TIMEOUT);
             Attempt { timeout: ANSWER_TIMEOUT, call }
         };
         self.failover.overlapping(within, attempt).await
@@ -98,11 +107,11 @@ impl Transport {
     /// Ends a lease. Slow coordinators are overtaken so that each is asked `within` that time.
     pub async fn release(
         &self,
-        request: ReleaseRequest,
+        request: &ReleaseRequest,
         within: Duration,
     ) -> Result<Answer<ReleaseResponse>, Error> {
         let attempt = |connection: Arc<Connection>, _| {
-            let call = connection.release(&request, ANSWER_TIMEOUT);
+            let call = connection.call(request, ANSWER_TIMEOUT);
             Attempt { timeout: ANSWER_TIMEOUT, call }
         };
         self.failover.overlapping(within, attempt).await

@@ -2,12 +2,13 @@
 //! the store's reply. There is no batching timer. Batches grow only while the store is busy.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::{BTreeSet, VecDeque},
     pin::pin,
     sync::Arc,
     time::Duration,
 };
 
+use foldhash::HashMap;
 use futures_util::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::{
     sync::mpsc,
@@ -36,7 +37,7 @@ pub(super) struct Lane {
     shared: Arc<Shared>,
     partition: usize,
     /// The locks that have calls under way. The others' records are in the cache.
-    active: HashMap<Key, Active>,
+    active: HashMap<Key, Box<Active>>,
     cache: Cache,
     /// The locks that need a turn, by [`Priority`]. A key may be left over from an earlier need.
     ready: [VecDeque<Key>; 2],
@@ -75,7 +76,7 @@ impl Lane {
     pub(super) fn new(shared: Arc<Shared>, partition: usize) -> Self {
         Self {
             partition,
-            active: HashMap::new(),
+            active: HashMap::default(),
             cache: Cache::new(shared.settings.capacity.cache_bytes / shared.timelines.len()),
             ready: Default::default(),
             alarms: BTreeSet::new(),
@@ -159,14 +160,16 @@ impl Lane {
     }
 
     fn need_turn(&mut self, key: Key, priority: Priority) -> &mut Slot {
-        let lock = self.active.entry(key.clone()).or_insert_with(|| Active {
-            slot: Slot::new(self.cache.take(&key)),
-            in_flight: None,
-            need: None,
-            alarm: None,
-            losing_since: None,
-            writing_since: None,
-            is_resting: false,
+        let lock = self.active.entry(key.clone()).or_insert_with(|| {
+            Box::new(Active {
+                slot: Slot::new(self.cache.take(&key)),
+                in_flight: None,
+                need: None,
+                alarm: None,
+                losing_since: None,
+                writing_since: None,
+                is_resting: false,
+            })
         });
         if lock.need < Some(priority) {
             lock.need = Some(priority);

@@ -41,7 +41,7 @@ pub(super) fn acquire(request: pb::AcquireRequest) -> Result<(Key, Acquire, Dura
 }
 
 fn new_lease_id() -> Text {
-    format!("{:032x}", rand::random::<u128>()).into()
+    hex::encode(rand::random::<[u8; 16]>()).into()
 }
 
 fn tick(tick: pb::Tick) -> Result<TickRequest, Status> {

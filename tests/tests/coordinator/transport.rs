@@ -19,7 +19,7 @@ fn transport(url: String) -> Transport {
 }
 
 async fn acquire(transport: &Transport, request: AcquireRequest) -> Lease {
-    verdict(transport.acquire(request).await.unwrap().message).unwrap()
+    verdict(transport.acquire(&request).await.unwrap().message).unwrap()
 }
 
 #[tokio::test]
@@ -28,11 +28,10 @@ async fn a_burst_larger_than_a_message_is_answered_call_for_call_beside_an_overs
     let transport = transport(server.url());
     let request =
         |number: u32, bytes| AcquireRequest { note: "n".repeat(bytes), ..ask(&number.to_string()) };
-    let burst = (0..200).map(|number| transport.acquire(request(number, 1024)));
-    let (answers, oversized) = tokio::join!(
-        futures_util::future::join_all(burst),
-        transport.acquire(request(200, 100_000))
-    );
+    let burst = (0..200).map(async |number| transport.acquire(&request(number, 1024)).await);
+    let (answers, oversized) = tokio::join!(futures_util::future::join_all(burst), async {
+        transport.acquire(&request(200, 100_000)).await
+    });
     for (number, answer) in answers.into_iter().enumerate() {
         assert_eq!(verdict(answer.unwrap().message).unwrap().name, number.to_string());
     }
@@ -47,7 +46,7 @@ async fn a_grant_that_arrives_for_a_dropped_call_is_given_back() {
     let server = start().await;
     let network = Proxy::start(server.addr());
     let transport = transport(network.url());
-    let mut call = Box::pin(transport.acquire(ask("job")));
+    let mut call = Box::pin(async { transport.acquire(&ask("job")).await });
     network.silence();
     assert!(futures_util::poll!(&mut call).is_pending());
     drop(call);
@@ -63,7 +62,7 @@ async fn a_waiter_outlasts_the_closing_of_idle_streams_and_later_calls_open_a_ne
     let lease = acquire(&holder, ask("job")).await;
     let release = async {
         tokio::time::sleep(Duration::from_millis(3500)).await;
-        holder.release(success(&lease), Duration::from_secs(60)).await.unwrap().message
+        holder.release(&success(&lease), Duration::from_secs(60)).await.unwrap().message
     };
     let wait = acquire(&waiter, AcquireRequest { wait: millis(600_000), ..ask("job") });
     let (next, release) = tokio::join!(wait, release);
@@ -107,6 +106,6 @@ async fn behind_a_gateway_without_the_stream_calls_are_unary() {
 
     let transport = transport(Grpc(port.addr()).url());
     let lease = acquire(&transport, ask("job")).await;
-    let released = transport.release(success(&lease), Duration::from_secs(60)).await;
+    let released = transport.release(&success(&lease), Duration::from_secs(60)).await;
     assert!(released.unwrap().message.released);
 }

@@ -30,9 +30,9 @@ type Reply = Result<Answer<v1::AcquireResponse>, Error>;
 /// `None` once the caller is `gone`.
 pub(super) async fn obtain(
     backend: &Backend,
-    mut ask: Ask,
+    mut ask: Box<Ask>,
     gone: impl Future<Output = ()>,
-) -> Option<Result<Tenure<'_>, Error>> {
+) -> Option<Result<Box<Tenure<'_>>, Error>> {
     let mut gone = pin!(gone);
     let mut pause = ask.delay;
     let began = clock::after(Moment::now(), pause);
@@ -58,28 +58,29 @@ pub(super) async fn obtain(
         let asked = Moment::now();
         let wait = wait_end.saturating_duration_since(asked).min(LONGEST_CALL);
         let waits = !wait.is_zero();
-        let request = v1::AcquireRequest {
-            wait: clock::to_wire(wait).filter(|_| waits),
-            ..ask.request.clone()
-        };
-        let mut call = Box::pin(backend.acquire(request));
+        ask.request.wait = clock::to_wire(wait).filter(|_| waits);
+        let mut call = Box::pin(backend.acquire(&ask.request));
         let reply = tokio::select! {
             biased;
             reply = &mut call => reply,
             () = &mut gone => {
                 // A call that the coordinator may be holding must not go on to be granted. Any
                 // other is about to be answered, and `withdraw` must not overtake it.
-                if waits || ask.request.tick.is_some() {
-                    drop(call);
-                } else {
-                    let _ = call.await;
+                if !waits && ask.request.tick.is_none() {
+                    let _ = (&mut call).await;
                 }
+                drop(call);
                 Box::pin(withdraw(backend, ask)).await;
                 return None;
             }
         };
+        drop(call);
         let was_unanswered = trouble_since.is_some_and(|since| asked > since + TICK_HOLD);
-        let trouble = match judge(backend, &mut ask, asked, reply, was_unanswered).await {
+        let obtained = match judge(backend, &mut ask, asked, reply, was_unanswered) {
+            Ok(tenure) => make_fit(tenure, &mut ask).await,
+            Err(error) => Err(error),
+        };
+        let trouble = match obtained {
             Err(Error::Refused(refusal)) => match (refusal.reason(), ask.queueing) {
                 (Reason::Recovering, Queueing::Never | Queueing::For(_)) => {
                     Error::unavailable(refusal.message())
@@ -107,14 +108,14 @@ pub(super) async fn obtain(
     }
 }
 
-/// Turns a reply into a lease that is fit to start on, and readies `ask` to be repeated.
-async fn judge<'a>(
+/// Turns a reply into a lease, and readies `ask` to be repeated.
+fn judge<'a>(
     backend: &'a Backend,
     ask: &mut Ask,
     asked: Moment,
     reply: Reply,
     was_unanswered: bool,
-) -> Result<Tenure<'a>, Error> {
+) -> Result<Box<Tenure<'a>>, Error> {
     let answer = reply?;
     let verdict = answer.message.result;
     let verdict = verdict.ok_or_else(|| Error::unavailable("the coordinator's reply is empty"))?;
@@ -136,7 +137,14 @@ async fn judge<'a>(
         Verdict::Granted(lease) => lease,
         Verdict::Refused(refusal) => return Err(Error::Refused(Refusal::new(refusal))),
     };
-    let mut tenure = Tenure::new(backend, ask.terms.clone(), lease, asked + answer.sent_after);
+    Ok(Tenure::new(backend, ask.terms.clone(), lease, asked + answer.sent_after))
+}
+
+/// Makes sure that enough of the lease is left to start work on.
+async fn make_fit<'a>(
+    mut tenure: Box<Tenure<'a>>,
+    ask: &mut Ask,
+) -> Result<Box<Tenure<'a>>, Error> {
     // If the heartbeat gets no answer, the same request id finds this lease again.
     if tenure.confirm().await? {
         return Ok(tenure);
@@ -148,26 +156,26 @@ async fn judge<'a>(
 }
 
 /// Gives back whatever was granted to a caller that has gone, so that it is not left to expire.
-async fn withdraw(backend: &Backend, ask: Ask) {
+async fn withdraw(backend: &Backend, ask: Box<Ask>) {
     // The request id finds an earlier grant, and this tick rules out a new one. Other replicas would
     // skip their turn if they found the lock held, even for a moment.
     let tick = Some(v1::Tick { time: Some(NEVER), ..v1::Tick::default() });
-    let lookup = v1::AcquireRequest { tick, max_holders: 1, ..ask.request };
+    let lookup = v1::AcquireRequest { tick, max_holders: 1, wait: None, ..ask.request };
     let asked = Moment::now();
-    if let Ok(answer) = backend.acquire(lookup).await
+    if let Ok(answer) = backend.acquire(&lookup).await
         && let Some(Verdict::Granted(lease)) = answer.message.result
     {
         give_back(Tenure::new(backend, ask.terms, lease, asked), "the caller had gone").await;
     }
 }
 
-async fn give_back(tenure: Tenure<'_>, why: &str) {
+async fn give_back(tenure: Box<Tenure<'_>>, why: &str) {
     // If this fails the lease expires, which is all that could be done about it.
     let _ = Box::pin(tenure.release(Parting::new(Ending::NotStarted, why))).await;
 }
 
 fn new_request_id() -> String {
-    format!("{:032x}", rand::random::<u128>())
+    hex::encode(rand::random::<[u8; 16]>())
 }
 
 /// From another thread, because a log that blocks must not stop renewals.

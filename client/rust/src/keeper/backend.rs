@@ -15,34 +15,34 @@ pub(crate) enum Backend {
 type Reply<T> = Result<Answer<T>, Error>;
 
 impl Backend {
-    pub(super) async fn acquire(&self, request: v1::AcquireRequest) -> Reply<v1::AcquireResponse> {
+    pub(super) async fn acquire(&self, request: &v1::AcquireRequest) -> Reply<v1::AcquireResponse> {
         match self {
             Self::Real(real) => real.acquire(request).await.map_err(Error::from_transport),
-            Self::Fake(fake) => fake.answer_acquire(request).map(at_once),
+            Self::Fake(fake) => fake.answer_acquire(request.clone()).map(at_once),
         }
     }
 
     pub(super) async fn heartbeat(
         &self,
-        request: v1::HeartbeatRequest,
+        request: &v1::HeartbeatRequest,
         within: Duration,
     ) -> Reply<v1::HeartbeatResponse> {
         match self {
             Self::Real(real) => {
                 real.heartbeat(request, within).await.map_err(Error::from_transport)
             }
-            Self::Fake(fake) => Ok(at_once(fake.answer_heartbeat(request))),
+            Self::Fake(fake) => Ok(at_once(fake.answer_heartbeat(request.clone()))),
         }
     }
 
     pub(super) async fn release(
         &self,
-        request: v1::ReleaseRequest,
+        request: &v1::ReleaseRequest,
         within: Duration,
     ) -> Reply<v1::ReleaseResponse> {
         match self {
             Self::Real(real) => real.release(request, within).await.map_err(Error::from_transport),
-            Self::Fake(fake) => Ok(at_once(fake.answer_release(request))),
+            Self::Fake(fake) => Ok(at_once(fake.answer_release(request.clone()))),
         }
     }
 }

@@ -19,6 +19,9 @@ use self::exit::Tether;
 pub(crate) use self::{backend::Backend, timing::Timing};
 use crate::{Error, Lease, lease::Parting};
 
+/// How many tasks run between looks at the network, and so how many calls can share a message.
+const TASKS_A_ROUND: u32 = 256;
+
 /// The thread ends with the last `Arc` of this, and each task holds one.
 pub(crate) struct Keeper {
     pub(crate) backend: Backend,
@@ -80,7 +83,9 @@ impl Keeper {
         let (running, stopped) = oneshot::channel();
         let (started, start) = std::sync::mpsc::channel();
         // Built on its own thread: a runtime panics if it is dropped inside another.
-        let serve = move || match runtime::Builder::new_current_thread().enable_all().build() {
+        let mut builder = runtime::Builder::new_current_thread();
+        builder.enable_all().event_interval(TASKS_A_ROUND);
+        let serve = move || match builder.build() {
             Ok(runtime) => {
                 let _ = started.send(Ok(runtime.handle().clone()));
                 let _ = runtime.block_on(stopped);
@@ -99,15 +104,14 @@ impl Keeper {
     }
 
     /// Dropping the future withdraws the request, and gives back a grant that crosses it.
-    pub(crate) async fn acquire(self: &Arc<Self>, ask: Ask) -> Result<(Lease, Hold), Error> {
+    pub(crate) async fn acquire(self: &Arc<Self>, ask: Box<Ask>) -> Result<(Lease, Hold), Error> {
         let (mut reply, answer) = oneshot::channel();
         let (tether, errand) = Tether::new();
         let keeper = Arc::clone(self);
-        // Boxed, like every call that it makes, so that a task is small while it only holds a lease.
-        let ask = Box::new(ask);
         self.runtime.spawn(async move {
             let _errand = errand;
-            let obtained = Box::pin(acquire::obtain(&keeper.backend, *ask, reply.closed())).await;
+            // Boxed, like every call, so that a task is small while it only holds a lease.
+            let obtained = Box::pin(acquire::obtain(&keeper.backend, ask, reply.closed())).await;
             match obtained {
                 Some(Ok(tenure)) => tenure.serve(|handover| drop(reply.send(Ok(handover)))).await,
                 Some(Err(error)) => drop(reply.send(Err(error))),

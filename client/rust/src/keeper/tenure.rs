@@ -16,6 +16,7 @@ use crate::{
 /// A caller waits for its release, so not even an endless `retry_for` applies in full.
 const LONGEST_RELEASE: Duration = Duration::from_secs(60);
 
+/// Always boxed: every future that it passed through would hold a copy, and outgrow the caches.
 pub(super) struct Tenure<'a> {
     backend: &'a Backend,
     terms: Terms,
@@ -31,9 +32,14 @@ pub(super) struct Tenure<'a> {
 type Beat = Result<(Verdict, Moment), Error>;
 
 impl<'a> Tenure<'a> {
-    pub(super) fn new(backend: &'a Backend, terms: Terms, copy: v1::Lease, sent: Moment) -> Self {
+    pub(super) fn new(
+        backend: &'a Backend,
+        terms: Terms,
+        copy: v1::Lease,
+        sent: Moment,
+    ) -> Box<Self> {
         let promise = terms.timing.promise(sent, valid_for(&copy));
-        Self { backend, terms, copy, promise, lost: None, backoff: Backoff::new() }
+        Box::new(Self { backend, terms, copy, promise, lost: None, backoff: Backoff::new() })
     }
 
     /// Whether work may start, after a heartbeat if the grant is stale.
@@ -46,7 +52,7 @@ impl<'a> Tenure<'a> {
     }
 
     /// Hands the lease over, keeps it while the caller works, and releases it.
-    pub(super) async fn serve(mut self, hand_over: impl FnOnce(Handover)) {
+    pub(super) async fn serve(mut self: Box<Self>, hand_over: impl FnOnce(Handover)) {
         let (mut lease, mut orders, handover) = self.begin(self.copy.attempt.max(1));
         hand_over(handover);
         // What is reported if the attempt on offer never starts.
@@ -125,7 +131,7 @@ impl<'a> Tenure<'a> {
         let request = v1::HeartbeatRequest { lease: Some(self.copy.clone()), ttl: None };
         let within = self.terms.timing.urgency(self.promise, began);
         Box::pin(async move {
-            let answer = backend.heartbeat(request, within).await?;
+            let answer = backend.heartbeat(&request, within).await?;
             let empty = || Error::unavailable("the coordinator's reply is empty");
             Ok((answer.message.result.ok_or_else(empty)?, began + answer.sent_after))
         })
@@ -177,7 +183,7 @@ impl<'a> Tenure<'a> {
         self.lost.is_none() && !self.terms.timing.headroom(self.promise, Moment::now()).is_zero()
     }
 
-    pub(super) async fn release(self, parting: Parting) -> Released {
+    pub(super) async fn release(self: Box<Self>, parting: Parting) -> Released {
         let began = Moment::now();
         let mut give_up = began + self.terms.retry_for.min(LONGEST_RELEASE);
         // Once the lease has expired, only a tick's success is still worth reporting.
@@ -194,7 +200,7 @@ impl<'a> Tenure<'a> {
         let mut backoff = Backoff::new();
         let mut repeated = false;
         loop {
-            match self.backend.release(request.clone(), within).await {
+            match self.backend.release(&request, within).await {
                 // After a repeat, "not released" may be the work of the first try.
                 Ok(answer) if answer.message.released || answer.repeated || repeated => {
                     return Ok(());

@@ -3,6 +3,7 @@
 use std::{
     net::{SocketAddr, ToSocketAddrs},
     path::PathBuf,
+    thread,
     time::Duration,
 };
 
@@ -10,6 +11,7 @@ use clap::{
     Parser, Subcommand, ValueEnum,
     builder::BoolishValueParser,
     error::{ContextKind, ContextValue},
+    value_parser,
 };
 use soloist_schedule::parse_duration;
 use soloist_server::Config;
@@ -83,6 +85,10 @@ pub(crate) struct Flags {
     #[arg(long, env = "SOLOIST_MAX_WAITERS", value_name = "COUNT", default_value_t = Config::default().max_waiters)]
     max_waiters: usize,
 
+    /// How many threads serve calls [default: half the cores]
+    #[arg(long, env = "SOLOIST_THREADS", value_name = "COUNT", value_parser = value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+
     /// How to write the log, which goes to standard error
     #[arg(
         long,
@@ -142,6 +148,13 @@ impl Flags {
             }
             error.exit()
         })
+    }
+
+    /// Each thread that joins in makes batches smaller and costs wake-ups, so fewer are faster.
+    pub(crate) fn threads(&self) -> usize {
+        let half_the_cores =
+            thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+        self.threads.map_or(half_the_cores, usize::from)
     }
 
     pub(crate) fn config(&self) -> Result<Config, String> {

@@ -9,7 +9,10 @@ use std::{
 };
 
 use soloist_server::{Config, NewToken, Server};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    runtime,
+    signal::unix::{SignalKind, signal},
+};
 use tracing::Level;
 use tracing_subscriber::{
     Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
@@ -20,11 +23,10 @@ use self::flags::{Command, Flags, LogFormat};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
     let flags = Flags::read();
     start_log(&flags);
-    let Err(error) = run(&flags).await else { return ExitCode::SUCCESS };
+    let Err(error) = run(&flags) else { return ExitCode::SUCCESS };
     match flags.log_format {
         LogFormat::Text => eprintln!("soloist-server: {error}"),
         LogFormat::Json => tracing::error!("{error}"),
@@ -32,9 +34,16 @@ async fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-async fn run(flags: &Flags) -> Result<(), Box<dyn Error>> {
+fn run(flags: &Flags) -> Result<(), Box<dyn Error>> {
     match &flags.command {
-        None => serve(flags.config()?).await,
+        None => {
+            let mut runtime = runtime::Builder::new_multi_thread();
+            runtime
+                .worker_threads(flags.threads())
+                .enable_all()
+                .build()?
+                .block_on(serve(flags.config()?))
+        }
         Some(Command::Check) => {
             flags.config()?.check()?;
             Ok(writeln!(io::stdout(), "the settings are valid")?)
