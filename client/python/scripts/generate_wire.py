@@ -1,0 +1,55 @@
+"""Writes `_wire.py` and `_wire.pyi` from lock.proto: `generate_wire.py [FOLDER]`.
+
+protoc's own Python module refuses any protobuf runtime older than itself, and registers its types
+globally, where they clash with stubs that an application generates from another release of the same
+file. So the package carries the bare descriptors and builds the classes in a pool of its own.
+"""
+
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+
+PROJECT = Path(__file__).resolve().parents[1]
+HEADER = "# Generated from proto/soloist/v1/lock.proto by `make python-stubs`. Do not edit.\n"
+MODULE = """
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
+
+_FILES = bytes.fromhex(\"\"\"
+{files}
+\"\"\")
+
+_pool = descriptor_pool.DescriptorPool()
+for _file in descriptor_pb2.FileDescriptorSet.FromString(_FILES).file:
+    _pool.Add(_file)
+
+DESCRIPTOR = _pool.FindFileByName("soloist/v1/lock.proto")
+for _name, _message in DESCRIPTOR.message_types_by_name.items():
+    globals()[_name] = message_factory.GetMessageClass(_message)
+for _name, _enum in DESCRIPTOR.enum_types_by_name.items():
+    globals()[_name] = EnumTypeWrapper(_enum)
+    globals().update((_value.name, _value.number) for _value in _enum.values)
+"""
+
+
+def main(folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        descriptors = Path(scratch, "descriptors")
+        protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{PROJECT.parents[1] / 'proto'}"]
+        outputs = [f"--pyi_out={scratch}", f"-o{descriptors}", "--include_imports"]
+        subprocess.run([*protoc, *outputs, "soloist/v1/lock.proto"], check=True)
+        types = Path(scratch, "soloist/v1/lock_pb2.pyi").read_text()
+        files = FileDescriptorSet.FromString(descriptors.read_bytes())
+    for file in files.file:
+        file.ClearField("options")
+    lines = textwrap.fill(files.SerializeToString().hex(), 100)
+    (folder / "_wire.py").write_text(HEADER + MODULE.format(files=lines))
+    (folder / "_wire.pyi").write_text(f"{HEADER}# mypy: ignore-errors\n{types}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if sys.argv[1:] else PROJECT / "src/soloist")

@@ -1,0 +1,162 @@
+"""The options of a job or lock, checked and turned into a request."""
+
+import math
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TypedDict
+
+from . import _wire as wire
+from ._errors import InvalidRequest
+from ._times import LONGEST, Seconds, seconds, to_wire
+from ._timing import Timing
+
+DEFAULT_TTL = 20.0
+DEFAULT_TIMEOUT = 300.0
+MINUTE = 60.0
+
+
+class CommonOptions(TypedDict, total=False):
+    ttl: Seconds | None
+    grace: Seconds
+    min_hold: Seconds
+    max_hold: Seconds | None
+    retry_for: Seconds | None
+    note: str
+
+
+class LockOptions(CommonOptions, total=False):
+    wait: Seconds
+    max_holders: int
+    keep_history: bool
+
+
+class SchedulerOptions(CommonOptions, total=False):
+    timeout: Seconds | None
+    time_zone: str
+    catch_up: Seconds | None
+    attempts: int
+    retry_delay: Seconds
+
+
+class JobOptions(SchedulerOptions, total=False):
+    wait: Seconds
+    max_holders: int
+    schedule: str | None
+    tick: datetime | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: wire.AcquireRequest
+    """Without its request id and its wait. Never changed."""
+    timing: Timing
+    timeout: float
+    wait: float
+    retry_for: float
+    keeps_its_tick: bool = True
+    """Whether repeats of the request must be for the tick that the first answer names."""
+
+    @property
+    def name(self) -> str:
+        return self.request.name
+
+    def fresh_request(self) -> wire.AcquireRequest:
+        # Not worked out beforehand: a job may be declared in one process and run in its forks.
+        request = wire.AcquireRequest(holder=f"{socket.gethostname()}:{os.getpid()}")
+        request.MergeFrom(self.request)
+        return request
+
+    def for_retry(self, tick: datetime) -> "Plan":
+        request = self.fresh_request()
+        request.tick.time.FromDatetime(tick)
+        return replace(self, request=request, wait=0)
+
+
+def check_names(options: Mapping[str, object], known: frozenset[str]) -> None:
+    """Does for a TypedDict of options what Python does for plain keyword arguments."""
+    if unknown := options.keys() - known:
+        raise TypeError(f"unknown option {min(unknown)!r}; there are {', '.join(sorted(known))}")
+
+
+def make_plan(
+    namespace: str,
+    holder: str,
+    name: str,
+    *,
+    ttl: Seconds | None = None,
+    grace: Seconds = 0,
+    timeout: Seconds | None = DEFAULT_TIMEOUT,
+    wait: Seconds = 0,
+    min_hold: Seconds = 0,
+    max_hold: Seconds | None = None,
+    max_holders: int = 1,
+    retry_for: Seconds | None = None,
+    note: str = "",
+    keep_history: bool = True,
+    schedule: str | None = None,
+    time_zone: str = "",
+    tick: datetime | None = None,
+    catch_up: Seconds | None = None,
+    attempts: int = 1,
+    retry_delay: Seconds = 1,
+) -> Plan:
+    """Finds the mistakes that take no coordinator to find."""
+    if not isinstance(name, str):
+        raise TypeError(f'the name comes first, as in job("report"), not {name!r}')
+    grace = seconds("grace", grace)
+    ttl = max(DEFAULT_TTL, 3 * grace) if ttl is None else seconds("ttl", ttl)
+    timeout = math.inf if timeout is None else seconds("timeout", timeout)
+    if max_hold is not None:
+        max_hold = seconds("max_hold", max_hold)
+    elif timeout < math.inf:
+        max_hold = min(2 * (timeout + grace) + MINUTE, LONGEST)
+    has_tick = schedule is not None or tick is not None
+
+    for wrong, mistake in [
+        (ttl == 0 or max_hold == 0, "ttl and max_hold must be more than zero"),
+        (timeout == 0, "timeout must be more than zero; None turns it off"),
+        (max_holders < 1, "max_holders must be at least 1"),
+        (attempts < 1, "attempts must be at least 1"),
+        (schedule is not None and not schedule.strip(), "schedule is empty"),
+        (time_zone and schedule is None, "time_zone needs a schedule"),
+        (catch_up is not None and not has_tick, "catch_up needs a schedule or a tick"),
+        (attempts > 1 and not has_tick, "attempts needs a schedule or a tick"),
+        (tick is not None and tick.utcoffset() is None, "tick needs a time zone (tzinfo)"),
+    ]:
+        if wrong:
+            raise InvalidRequest(mistake)
+
+    request = wire.AcquireRequest(
+        namespace=namespace,
+        name=name,
+        holder=holder,
+        note=note,
+        ttl=to_wire(ttl),
+        min_hold=to_wire(seconds("min_hold", min_hold)),
+        max_hold=None if max_hold is None else to_wire(max_hold),
+        max_holders=max_holders,
+        keep_history=keep_history,
+    )
+    if has_tick:
+        occurrence = wire.Tick(
+            schedule=schedule,
+            time_zone=time_zone,
+            time=None if tick is None else to_wire(tick.timestamp()),
+            catch_up=None if catch_up is None else to_wire(seconds("catch_up", catch_up)),
+            max_attempts=attempts,
+            retry_delay=to_wire(seconds("retry_delay", retry_delay)),
+        )
+        request.tick.CopyFrom(occurrence)
+    if retry_for is None:
+        retry_for = MINUTE if has_tick else 5  # A tick will not come again.
+    timing = Timing(min(ttl, max_hold or ttl), grace)
+    return Plan(
+        request, timing, timeout, _patience("wait", wait), _patience("retry_for", retry_for)
+    )
+
+
+def _patience(option: str, given: Seconds) -> float:
+    return math.inf if given == math.inf else seconds(option, given)

@@ -1,0 +1,127 @@
+"""Coordinators that die, networks that fail, tokens and TLS."""
+
+import shlex
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import soloist
+from harness import BINARIES, PATIENCE, Coordinator, eventually
+from soloist import current_lease
+
+TTL = 4
+
+
+@pytest.fixture
+def in_background():
+    with ThreadPoolExecutor() as threads:
+        yield threads.submit
+
+
+@pytest.fixture
+def routed(server, proxy):
+    """A client that is already connected, and the network that it is connected by."""
+    network = proxy(server.address)
+    client = soloist.Client(network.address)
+    client.job("connect").run(lambda: None)
+    return client, network
+
+
+def test_in_a_silent_network_a_job_is_stopped_before_another_starts(routed, rival, in_background):
+    client, network = routed
+    events = []
+
+    def work():
+        network.silence()
+        successor = in_background(rival.job("job", wait=PATIENCE).run, events.append, "replaced")
+        current_lease().wait_cancelled()
+        events.append("stopped")
+        successor.result()
+
+    with pytest.raises(soloist.LeaseLost, match="could not be renewed"):
+        client.job("job", ttl=TTL, grace=1).run(work)
+    assert events == ["stopped", "replaced"]
+
+
+def test_a_grant_whose_reply_is_lost_is_found_again(server, routed, in_background):
+    client, network = routed
+    network.replies.clear()
+    run = in_background(client.job("job", ttl=3600, retry_for=PATIENCE).run, current_lease)
+    token = eventually(lambda: server.holders("job"))[0]["fencingToken"]
+    network.cut()
+    network.heal()
+    assert str(run.result().value.fencing_token) == token
+
+
+def test_no_job_starts_on_a_grant_that_arrives_after_its_ttl(server, routed, rival, in_background):
+    client, network = routed
+    network.replies.clear()
+    run = in_background(client.job("job", ttl=1, retry_for=PATIENCE).run, pytest.fail)
+    eventually(lambda: server.outcomes("job") == ["LOST"])
+    with rival.lock("job", wait=PATIENCE):
+        network.heal()
+        assert not run.result().ran
+
+
+def test_a_coordinator_that_dies_before_the_job_returns_does_not_cost_its_result(server, client):
+    run = client.job("job", retry_for=1).run(lambda: server.process.kill() or 42)
+    assert run.value == 42
+    assert isinstance(run.release_error, soloist.Unavailable)
+
+
+def test_heartbeats_leave_a_coordinator_that_is_cut_off_from_the_store(spawn, proxy, tmp_path):
+    spawn("redis-server", "--port", 0, "--unixsocket", "r").wait_for_line("eady to accept")
+    routes = [proxy(str(tmp_path / "r")) for _ in range(2)]
+    servers = [Coordinator(spawn, store=f"redis://{route.address}") for route in routes]
+    with soloist.Client([server.address for server in servers]).lock("job", ttl=TTL) as lease:
+        routes[0].silence()
+        assert not lease.wait_cancelled(2 * TTL)
+
+    with pytest.raises(soloist.Unavailable, match="store"):
+        soloist.Client(servers[0].address).job("job", retry_for=0).run(pytest.fail)
+
+
+def test_a_listener_that_never_speaks_is_named_or_passed_over(server):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        mute = f"127.0.0.1:{listener.getsockname()[1]}"
+        with pytest.raises(soloist.Unavailable, match=mute):
+            soloist.Client(mute).job("job", retry_for=0).run(pytest.fail)
+        assert soloist.Client(f" {mute} , HTTP://{server.address}/\n").job("job").run(time.time)
+
+
+def test_a_token_and_mutual_tls_come_from_the_environment(spawn, tmp_path, monkeypatch):
+    def run(line):
+        return subprocess.run(shlex.split(line), cwd=tmp_path, capture_output=True, check=True)
+
+    key = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    run(f"{key} -subj /CN=authority -keyout ca.key -out ca.pem")
+    run(
+        f"{key} -subj /CN=leaf -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca.key "
+        "-addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1"
+    )
+    token = run(f"{BINARIES}/soloist-server token app --role worker --namespace shop")
+    (tmp_path / "auth.toml").write_bytes(token.stdout)
+    flags = "--auth-file=auth.toml --tls-cert=cert.pem --tls-key=key.pem --tls-client-ca=ca.pem"
+    server = Coordinator(spawn, *flags.split())
+    for name, value in {
+        "SERVER": f"https://{server.address}",
+        "NAMESPACE": "shop",
+        "TOKEN": token.stderr.decode(),
+        "TLS_CA": tmp_path / "ca.pem",
+        "TLS_CLIENT_CERT": tmp_path / "cert.pem",
+        "TLS_CLIENT_KEY": tmp_path / "key.pem",
+    }.items():
+        monkeypatch.setenv(f"SOLOIST_{name}", str(value))
+
+    assert soloist.Client().job("job").run(time.time).ran
+    for change, error in [
+        ({"token": "wrong"}, soloist.NotAllowed),
+        ({"namespace": "other"}, soloist.NotAllowed),
+        ({"tls_ca": ""}, soloist.Unavailable),
+        ({"tls_client_cert": "", "tls_client_key": ""}, soloist.Unavailable),
+    ]:
+        with pytest.raises(error):
+            soloist.Client(**change).job("job", retry_for=0).run(pytest.fail)
