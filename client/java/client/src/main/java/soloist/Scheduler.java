@@ -1,0 +1,70 @@
+package soloist;
+
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+
+/** Asks for a job's ticks, over and over. The coordinator knows the schedule and the time. */
+final class Scheduler {
+    /** An operator's retry or resume is noticed within this time. */
+    private static final Duration LONGEST_SLEEP = Duration.ofMinutes(1);
+    private static final Duration SLEEP_AFTER_OUTAGE = Duration.ofSeconds(1);
+
+    private final Session session;
+    private final Terms terms;
+    private final Job.Action<? extends Exception> action;
+
+    Scheduler(Session session, Terms terms, Job.Action<? extends Exception> action) {
+        this.session = session;
+        this.terms = terms;
+        this.action = action;
+    }
+
+    void run() throws InterruptedException {
+        while (!session.isClosed()) {
+            session.idle(askOnce());
+        }
+    }
+
+    /** Returns how long to sleep. */
+    private Duration askOnce() throws InterruptedException {
+        Acquisition.Result answer;
+        try {
+            answer = Acquisition.ask(session, terms);
+        } catch (SoloistException failure) {
+            return switch (failure.kind()) {
+                // The sleep notices both.
+                case CLOSED, INTERRUPTED -> Duration.ZERO;
+                case UNAVAILABLE -> {
+                    Session.LOG.log(Level.WARNING, job() + " cannot run for now: " + failure.getMessage());
+                    yield SLEEP_AFTER_OUTAGE;
+                }
+                default -> throw failure;
+            };
+        }
+        if (answer.refusal() != null) {
+            Session.LOG.log(Level.DEBUG, () -> job() + " is skipped: " + answer.refusal());
+            return Durations.min(answer.refusal().retryAfter().orElse(LONGEST_SLEEP), LONGEST_SLEEP);
+        }
+        runUnder(answer.keeper());
+        return Duration.ZERO;
+    }
+
+    private void runUnder(Keeper keeper) throws InterruptedException {
+        try {
+            new Execution(keeper).<Void, Exception>call(lease -> {
+                action.run(lease);
+                return null;
+            });
+        } catch (InterruptedException e) {
+            if (!keeper.lease().isCancelled()) {
+                throw e;
+            }
+        } catch (Exception e) {
+            Session.LOG.log(Level.ERROR, job() + " failed", e);
+        }
+    }
+
+    private String job() {
+        return "job \"" + terms.request().getName() + "\"";
+    }
+}

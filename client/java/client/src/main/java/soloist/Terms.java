@@ -1,0 +1,48 @@
+package soloist;
+
+import java.time.Duration;
+import soloist.v1.AcquireRequest;
+
+/**
+ * What to ask for, and how to keep it.
+ *
+ * @param grace how long before its lease ends a holder that cannot renew is told
+ * @param timeout null for none
+ */
+record Terms(AcquireRequest request, Duration grace, Duration timeout, Duration retryFor) {
+    static final Duration DEFAULT_TTL = Duration.ofSeconds(20);
+    static final Duration DEFAULT_RETRY_FOR = Duration.ofSeconds(5);
+
+    Terms {
+        if (grace.multipliedBy(2).compareTo(span(request)) > 0) {
+            throw new IllegalArgumentException("a grace of " + grace + " leaves no time to renew a lease of "
+                    + span(request) + ": it may be half the ttl (and maxHold) at most");
+        }
+    }
+
+    /** The most that a reply can promise. */
+    private static Duration span(AcquireRequest request) {
+        Duration ttl = Durations.fromWire(request.getTtl());
+        return request.hasMaxHold() ? Durations.min(ttl, Durations.fromWire(request.getMaxHold())) : ttl;
+    }
+
+    Duration ttl() {
+        return Durations.fromWire(request.getTtl());
+    }
+
+    /** The holder's grace, and a margin for timers that are late and clocks that drift. */
+    Duration warning() {
+        Duration span = span(request);
+        return grace.plus(Durations.min(span.dividedBy(10), Duration.ofSeconds(1))).plus(span.dividedBy(100));
+    }
+
+    /** At least half of the time before the holder must be warned is left for retries. */
+    Duration renewalInterval() {
+        return Durations.min(span(request).dividedBy(3), span(request).minus(warning()).dividedBy(2));
+    }
+
+    /** With less than this left, work must not start without a heartbeat. */
+    Duration leastToStart() {
+        return span(request).minus(renewalInterval());
+    }
+}

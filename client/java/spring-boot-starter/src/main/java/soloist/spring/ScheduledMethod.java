@@ -1,0 +1,140 @@
+package soloist.spring;
+
+import java.lang.reflect.Method;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Supplier;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.springframework.aop.Advisor;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.aop.framework.Advised;
+import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.aop.support.AopUtils;
+import org.springframework.aop.support.NameMatchMethodPointcutAdvisor;
+import org.springframework.scheduling.SchedulingAwareRunnable;
+import org.springframework.scheduling.annotation.AsyncAnnotationAdvisor;
+import org.springframework.util.function.SingletonSupplier;
+
+/**
+ * One bean's locked method that has schedules. As its outermost advice, it moves the schedule that fired
+ * from the scheduler's thread onto the invocation, which {@code @Async} takes along to another thread.
+ */
+final class ScheduledMethod implements MethodInterceptor {
+    /** A call that the scheduler made. */
+    record Firing(ScheduledMethod method, Ticks ticks) {
+    }
+
+    private static final String FIRING = Firing.class.getName();
+    /** Enough for a daily job to meet the short day of the year. */
+    private static final int TICKS_TO_SAMPLE = 400;
+
+    private final Method method;
+    private final List<Ticks> schedules = new CopyOnWriteArrayList<>();
+    private final ThreadLocal<Ticks> fired = new ThreadLocal<>();
+    private final Supplier<Duration> shortestGap = SingletonSupplier.of(this::findShortestGap);
+
+    private ScheduledMethod(Method method) {
+        this.method = method;
+    }
+
+    /** Adds the advice to the bean's proxy, unless another of the method's schedules already has. */
+    static ScheduledMethod of(Object bean, Method method) {
+        Advised proxy = LockAdvisor.proxyOf(bean, method);
+        for (Object layer = bean; layer != proxy; layer = AopProxyUtils.getSingletonTarget(layer)) {
+            checkStaysOnThread((Advised) layer, method);
+        }
+        for (Advisor advisor : proxy.getAdvisors()) {
+            if (advisor.getAdvice() instanceof ScheduledMethod known && known.method.equals(method)) {
+                return known;
+            }
+        }
+        ScheduledMethod advice = new ScheduledMethod(method);
+        NameMatchMethodPointcutAdvisor advisor = new NameMatchMethodPointcutAdvisor(advice);
+        advisor.setMappedName(method.getName());
+        proxy.addAdvisor(0, advisor);
+        return advice;
+    }
+
+    private static void checkStaysOnThread(Advised outerProxy, Method method) {
+        for (Advisor advisor : outerProxy.getAdvisors()) {
+            if (advisor instanceof AsyncAnnotationAdvisor async
+                    && AopUtils.canApply(async, AopProxyUtils.ultimateTargetClass(outerProxy))) {
+                throw LockedMethod.misuse(method, "@Async is on another proxy than the lock, so its ticks would be "
+                        + "lost; some BeanPostProcessor wraps this bean a second time");
+            }
+        }
+    }
+
+    /** Empty for a direct call. */
+    static Optional<Firing> firingOf(MethodInvocation invocation) {
+        return Optional.ofNullable((Firing) ((ProxyMethodInvocation) invocation).getUserAttribute(FIRING));
+    }
+
+    Method method() {
+        return method;
+    }
+
+    /** Adds a schedule, and returns what the scheduler should run for it in place of {@code task}. */
+    Runnable firing(Ticks ticks, Runnable task) {
+        schedules.add(ticks);
+        return new SchedulingAwareRunnable() {
+            @Override
+            public void run() {
+                fired.set(ticks);
+                try {
+                    task.run();
+                } finally {
+                    fired.remove();
+                }
+            }
+
+            @Override
+            public String getQualifier() {
+                return task instanceof SchedulingAwareRunnable aware ? aware.getQualifier() : null;
+            }
+
+            @Override
+            public String toString() {
+                return task.toString();
+            }
+        };
+    }
+
+    @Override
+    public Object invoke(MethodInvocation invocation) throws Throwable {
+        Ticks ticks = fired.get();
+        if (ticks != null) {
+            // Whatever the method calls in turn is a direct call.
+            fired.remove();
+            ((ProxyMethodInvocation) invocation).setUserAttribute(FIRING, new Firing(this, ticks));
+        }
+        return invocation.proceed();
+    }
+
+    /** The least time from one tick to the next, over all the method's schedules. */
+    Duration shortestGap() {
+        return shortestGap.get();
+    }
+
+    private Duration findShortestGap() {
+        Duration shortest = Duration.ofDays(366);
+        Optional<Instant> tick = tickAfter(Instant.now());
+        for (int i = 0; i < TICKS_TO_SAMPLE && tick.isPresent(); i++) {
+            Instant previous = tick.get();
+            tick = tickAfter(previous);
+            Duration gap = tick.map(next -> Duration.between(previous, next)).orElse(shortest);
+            shortest = gap.compareTo(shortest) < 0 ? gap : shortest;
+        }
+        return shortest;
+    }
+
+    private Optional<Instant> tickAfter(Instant time) {
+        return schedules.stream().map(ticks -> ticks.after(time)).filter(Objects::nonNull).min(Comparator.naturalOrder());
+    }
+}

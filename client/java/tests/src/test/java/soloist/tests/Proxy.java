@@ -1,0 +1,76 @@
+package soloist.tests;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.SocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.BooleanSupplier;
+
+/** Passes data while {@link #requests} and {@link #replies} are true, and otherwise holds it back. */
+final class Proxy implements AutoCloseable {
+    volatile boolean requests = true;
+    volatile boolean replies = true;
+    private final ServerSocketChannel listener = ServerSocketChannel.open().bind(new InetSocketAddress("127.0.0.1", 0));
+    private final List<SocketChannel> sockets = new CopyOnWriteArrayList<>();
+    private final ExecutorService threads = Executors.newCachedThreadPool();
+
+    Proxy(String address) throws IOException {
+        this(new InetSocketAddress("127.0.0.1", Integer.parseInt(address.split(":")[1])));
+    }
+
+    Proxy(SocketAddress target) throws IOException {
+        threads.submit(() -> {
+            while (true) {
+                SocketChannel near = listener.accept();
+                SocketChannel far = SocketChannel.open(target);
+                sockets.addAll(List.of(near, far));
+                threads.submit(pump(near, far, () -> requests));
+                threads.submit(pump(far, near, () -> replies));
+            }
+        });
+    }
+
+    private static Callable<Void> pump(SocketChannel source, SocketChannel sink, BooleanSupplier isOpen) {
+        return () -> {
+            ByteBuffer data = ByteBuffer.allocate(65536);
+            while (source.read(data.clear()) > 0) {
+                while (!isOpen.getAsBoolean()) {
+                    Thread.sleep(10);
+                }
+                sink.write(data.flip());
+            }
+            sink.shutdownOutput();
+            return null;
+        };
+    }
+
+    String address() {
+        return "127.0.0.1:" + listener.socket().getLocalPort();
+    }
+
+    void silence() {
+        requests = false;
+        replies = false;
+    }
+
+    /** Closes the open connections, and loses what they held back. */
+    void cut() throws IOException {
+        for (SocketChannel socket : sockets) {
+            socket.close();
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        threads.shutdownNow();
+        listener.close();
+        cut();
+    }
+}
