@@ -55,7 +55,8 @@ pub(crate) fn job(options: &Options, mut function: ItemFn) -> Result<TokenStream
         };
         #job.#finish
     });
-    Ok(function.into_token_stream())
+    // The return type is ours, and no fault of the user's.
+    Ok(quote!(#[allow(clippy::type_complexity)] #function))
 }
 
 /// `module_path!` would leave out a method's type, and give `A::run` and `B::run` one lock.

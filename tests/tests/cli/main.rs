@@ -1,5 +1,7 @@
 //! The `soloist` binary with real commands, a real coordinator and a real terminal.
 
+#![cfg(test)]
+
 mod connecting;
 mod deciding;
 mod operating;

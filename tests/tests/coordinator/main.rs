@@ -1,5 +1,7 @@
 //! The coordinator as a process, called by plain gRPC, on the embedded store.
 
+#![cfg(test)]
+
 mod leases;
 mod lifecycle;
 mod listings;

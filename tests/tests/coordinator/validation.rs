@@ -7,6 +7,9 @@ use tonic::{Code, Status};
 
 use crate::start;
 
+/// A way to spoil a request, and how the refusal begins.
+type Case<Request> = (fn(&mut Request), &'static str);
+
 #[track_caller]
 fn assert_invalid(status: &Status, message: &str) {
     assert_eq!(status.code(), Code::InvalidArgument, "{status}");
@@ -23,7 +26,7 @@ fn tick(request: &mut AcquireRequest) -> &mut Tick {
 
 #[tokio::test]
 async fn a_bad_acquire_creates_no_lock() {
-    let cases: &[(fn(&mut AcquireRequest), &str)] = &[
+    let cases: &[Case<AcquireRequest>] = &[
         (|r| r.name.clear(), "name is required: 1 to 512 bytes"),
         (|r| r.name = "任".repeat(171), "name must be at most 512 bytes, and is 513"),
         (|r| r.name = "job\n".into(), r"name may hold no control characters, and has '\n'"),
@@ -94,7 +97,7 @@ async fn a_bad_heartbeat_or_release_leaves_the_lease_as_it_was() {
     let lease = server.acquire(ask("job")).await.unwrap();
     let before = server.lock("job").await;
 
-    let cases: &[(fn(&mut ReleaseRequest), &str)] = &[
+    let cases: &[Case<ReleaseRequest>] = &[
         (|r| r.outcome = 0, "outcome must be SUCCEEDED, FAILED"),
         (|r| r.outcome = Outcome::Lost.into(), "outcome must be SUCCEEDED, FAILED"),
         (|r| r.outcome = 99, "outcome must be SUCCEEDED, FAILED"),

@@ -1,5 +1,7 @@
 //! The dashboard, in a real browser.
 
+#![cfg(test)]
+
 mod browser;
 
 use std::time::Duration;

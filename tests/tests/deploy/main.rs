@@ -1,6 +1,8 @@
 //! `deploy/`, checked with what runs without a container engine. The real programs are started with
 //! each file's own flags and variables; only addresses, paths and secrets are replaced.
 
+#![cfg(test)]
+
 use std::{
     collections::BTreeMap,
     fs,

@@ -3,6 +3,8 @@
 //! A round injects each of a store's faults once. `SOLOIST_FAULT_SEED` picks their order, targets
 //! and lengths, and `SOLOIST_FAULT_ROUNDS` how many rounds there are.
 
+#![cfg(test)]
+
 mod checker;
 mod faults;
 mod site;

@@ -1,5 +1,7 @@
 //! What a platform team relies on: tokens, TLS, bounds, metrics and restarts.
 
+#![cfg(test)]
+
 mod access;
 mod metrics;
 mod overload;

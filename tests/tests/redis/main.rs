@@ -1,5 +1,7 @@
 //! What is particular to Redis: losses, clocks, logins, Sentinel and Cluster, on real processes.
 
+#![cfg(test)]
+
 mod access;
 mod clocks;
 mod cluster;

@@ -1,5 +1,7 @@
 //! The Rust SDK and its examples, against real coordinators on the embedded store.
 
+#![cfg(test)]
+
 mod attribute;
 mod endings;
 mod examples;

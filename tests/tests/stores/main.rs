@@ -1,5 +1,7 @@
 //! Every test that needs a store server. `make test-quick` leaves this target out.
 
+#![cfg(test)]
+
 mod built_in;
 mod calls;
 mod launchers;

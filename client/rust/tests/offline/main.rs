@@ -1,5 +1,7 @@
 //! What can be shown with no coordinator: the attribute, the fake, and the shape of the API.
 
+#![cfg(test)]
+
 mod attribute;
 mod compile_fail;
 mod fake;
