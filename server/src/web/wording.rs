@@ -20,7 +20,8 @@ pub(super) struct When {
 impl When {
     pub(super) fn new(time: Time, now: Time) -> Self {
         let relative = match time.since(now).max(now.since(time)) {
-            gap if gap < Duration::from_secs(1) => "now".to_owned(),
+            gap if gap < Duration::from_secs(1) && time > now => "in under 1s".to_owned(),
+            gap if gap < Duration::from_secs(1) => "just now".to_owned(),
             gap if time > now => format!("in {}", format_roughly(gap)),
             gap => format!("{} ago", format_roughly(gap)),
         };
@@ -152,4 +153,19 @@ pub(super) fn troubles(lock: &LockView) -> Vec<String> {
 
 fn counted(count: u32, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_reads_as_past_or_future_however_near() {
+        let now = Time::from_micros(1_800_000_000_000_000);
+        let relative = |micros| When::new(now.shifted(micros), now).relative;
+        assert_eq!(
+            [-5_000_000, -400_000, 0, 400_000, 5_000_000].map(relative),
+            ["5s ago", "just now", "just now", "in under 1s", "in 5s"]
+        );
+    }
 }
