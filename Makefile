@@ -33,7 +33,7 @@ test-quick: build ## Run the Rust tests that need no server
 	$(CARGO) test $(WORKSPACE) --lib --bins $(addprefix --test ,$(QUICK_TESTS))
 	$(CARGO) test $(WORKSPACE) --doc
 
-faults: servers build ## Inject over 500 faults, for about ten minutes
+faults: servers build ## Inject over 500 faults, for about a quarter of an hour
 	SOLOIST_FAULT_ROUNDS=14 $(CARGO) test $(WORKSPACE) --test faults -- --nocapture
 
 release:
