@@ -9,7 +9,7 @@ use std::{
 use tokio::time::Instant;
 
 use super::{
-    replica::{MAX_HOLD, PERIOD, Work, cast},
+    replica::{MAX_HOLD, Work, cast},
     world::GRACE,
 };
 use crate::{
@@ -186,7 +186,7 @@ impl Checker {
         self.latest_time = self.latest_time.max(now);
         let turn = self.turns.get_mut(label).unwrap();
         (turn.started, turn.tick) = (Some(Instant::now()), grant.tick);
-        let (asked, attempts) = (turn.asked, turn.work.attempts);
+        let (asked, Work { attempts, period, .. }) = (turn.asked, turn.work);
         self.lock_of(label).recent_starts += 1;
         self.runs_until(label, deadline);
 
@@ -202,7 +202,7 @@ impl Checker {
         let promise = "once per tick";
         self.require(!has_succeeded, promise, format_args!("{label} ran {tick} after a success"));
         self.require(starts <= attempts, promise, format_args!("{label} is start {starts}"));
-        let is_due = tick <= self.latest_time + PERIOD * 2;
+        let is_due = tick <= self.latest_time + period * 2;
         self.require(is_due, promise, format_args!("{label} ran {tick} at {now}"));
         if starts > 1 {
             self.count("later attempts");
@@ -265,17 +265,18 @@ impl Checker {
 
     /// Every lock was granted in the calm, and every tick of it ran once and succeeded.
     pub(super) fn demand_progress(&mut self, from: Time, to: Time) {
-        let period = micros(PERIOD);
-        let ticks = from.as_micros() / period + 1..to.as_micros() / period;
-        for Work { name, attempts, .. } in cast() {
+        for Work { name, attempts, period, .. } in cast() {
+            let period = micros(period);
+            let ticks = from.as_micros() / period + 1..to.as_micros() / period;
             let lock = &self.locks[name];
             let is_amiss = |tick: &Time| {
                 lock.starts.get(tick) != Some(&1) || !lock.successes.contains_key(tick)
             };
-            let mut ticks = ticks.clone().map(|tick| Time::from_micros(tick * period));
+            let mut ticks = ticks.map(|tick| Time::from_micros(tick * period));
             let amiss = ticks.find(is_amiss).filter(|_| attempts > 0);
             let amiss = amiss.map(|tick| (tick, lock.starts.get(&tick).copied()));
-            let is_working = lock.recent_starts > 1 && amiss.is_none();
+            let starts_due = if period * 2 < micros(to.since(from)) { 2 } else { 1 };
+            let is_working = lock.recent_starts >= starts_due && amiss.is_none();
             self.require(is_working, "nothing sticks", format_args!("{name} idles: {amiss:?}"));
         }
     }

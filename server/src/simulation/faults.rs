@@ -34,18 +34,27 @@ pub(super) async fn inject(world: &Arc<World>, duration: Duration) {
             world.checker().count("coordinator crashes");
             tokio::spawn(restart(world.clone(), number));
         } else if world.chance(losses) {
-            let rows = if world.chance(0.3) { Rows::new() } else { snapshot.clone() };
-            world.disk().go_back_to(rows);
-            world.checker().store_lost_data();
+            lose_data(world, &snapshot);
         } else if running == 3 && Instant::now() >= next_jump && world.chance(jumps) {
             let (ahead, back) = (world.between(8000, 7_200_000), world.between(8000, 20_000));
             world.disk().offset += *world.pick(&[micros(ahead), -micros(back)]);
             world.checker().clock_jumped();
             next_jump = Instant::now() + BETWEEN_JUMPS;
+            // With the clock set back and the records gone, neither can vouch for a token.
+            if world.chance(0.5) {
+                sleep(world.between(100, 4000)).await;
+                lose_data(world, &snapshot);
+            }
         } else if world.chance(0.3) {
             snapshot = world.disk().rows.clone();
         }
     }
+}
+
+fn lose_data(world: &World, snapshot: &Rows) {
+    let rows = if world.chance(0.3) { Rows::new() } else { snapshot.clone() };
+    world.disk().go_back_to(rows);
+    world.checker().store_lost_data();
 }
 
 async fn restart(world: Arc<World>, number: usize) {

@@ -16,7 +16,6 @@ use crate::{
     time::{Time, micros},
 };
 
-pub(super) const PERIOD: Duration = Duration::from_secs(10);
 pub(super) const MAX_HOLD: Duration = Duration::from_secs(12);
 const CALL_TIMEOUT: Duration = Duration::from_millis(1500);
 
@@ -27,15 +26,19 @@ pub(super) struct Work {
     pub(super) max_holders: u32,
     /// Zero for a lock with no schedule.
     pub(super) attempts: u32,
+    pub(super) period: Duration,
     /// Each replica names the tick by its own clock, which is this many seconds ahead.
     skew: Option<i64>,
 }
 
 pub(super) fn cast() -> impl Iterator<Item = Work> {
-    let mutex = Work { name: "mutex", max_holders: 1, attempts: 0, skew: None };
+    let period = Duration::from_secs(10);
+    let mutex = Work { name: "mutex", max_holders: 1, attempts: 0, period, skew: None };
     let semaphore = Work { name: "semaphore", max_holders: 2, ..mutex };
     let at_most_once = Work { name: "at-most-once", attempts: 1, ..mutex };
     let retried = Work { name: "retried", attempts: 3, ..mutex };
+    // A tick that the store forgot is still the current one when the grace ends.
+    let rare = Work { name: "rare", period: Duration::from_secs(25), ..at_most_once };
     let skewed = [0, -3, 4, 86_400].map(|skew| Work {
         name: "skewed",
         attempts: 2,
@@ -43,7 +46,7 @@ pub(super) fn cast() -> impl Iterator<Item = Work> {
         ..mutex
     });
     let alike = [mutex, semaphore, at_most_once, retried].into_iter().flat_map(|work| [work; 3]);
-    alike.chain([semaphore]).chain(skewed)
+    alike.chain([semaphore, rare, rare]).chain(skewed)
 }
 
 pub(super) async fn live(world: Arc<World>, number: usize, work: Work) {
@@ -123,7 +126,7 @@ impl Attempt<'_> {
                 Some(Answer::Granted(grant)) => return Ok(Tenure::new(grant, sent)),
                 Some(Answer::Refused(refusal)) => {
                     world.checker().refused(&refusal, sent);
-                    let pause = refusal.retry_after.unwrap_or(PERIOD);
+                    let pause = refusal.retry_after.unwrap_or(self.work.period);
                     return Err(pause.min(world.between(200, 2500)));
                 }
                 None => sleep(world.between(1, 200)).await,
@@ -133,10 +136,10 @@ impl Attempt<'_> {
     }
 
     fn tick_request(&self) -> Option<TickRequest> {
-        let expression = format!("@every {}s", PERIOD.as_secs());
+        let expression = format!("@every {}s", self.work.period.as_secs());
         let by_own_clock = |skew: i64| {
             let now = self.world.disk().now().as_micros() + skew * 1_000_000;
-            Time::from_micros(now - now % micros(PERIOD))
+            Time::from_micros(now - now % micros(self.work.period))
         };
         (self.work.attempts > 0).then(|| TickRequest {
             schedule: Some(Schedule::parse(&expression, "").unwrap().into()),
